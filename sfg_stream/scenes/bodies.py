@@ -65,8 +65,8 @@ def affine(shift: ArrayLike = _ZERO, scale: ArrayLike = 1.0, turn: ArrayLike = _
 def random_bodies(rng: Generator) -> list[Body]:
     """The floor, the backdrop, a few fixtures in front of it, and the moving bodies."""
     hue, back = rng.random(), rng.uniform(5.0, 7.0)
-    floor = _material(rng, hue, rng.choice([CHECKS, CHECKS, MARBLE, RINGS]), vividness=0.35, scale=0.35)
-    backdrop = _material(rng, hue + rng.uniform(0.3, 0.7), rng.choice([MARBLE, STRIPES, PATCHES]), 0.45, 0.3)
+    floor = _material(rng, hue, rng.choice([CHECKS, CHECKS, MARBLE, RINGS]), vividness=0.25, scale=0.35)
+    backdrop = _material(rng, hue + rng.uniform(0.3, 0.7), rng.choice([MARBLE, STRIPES, PATCHES]), 0.3, 0.3)
     bodies = [
         Body([Part(BOX, affine((0, -1, 0), (200, 1, 200)))], floor, Sway(_ZERO), Sway((0, rng.uniform(0, 3), 0))),
         Body([Part(BOX, affine(scale=(200, 200, 1)))], backdrop, Sway((0, 0, back + 1))),
@@ -78,13 +78,19 @@ def random_bodies(rng: Generator) -> list[Body]:
     return bodies
 
 
+def _pigment(hue: float) -> float:
+    """Squeeze the colour wheel toward the reds, ochres, teals and blues of everyday things."""
+    return float(np.interp(hue % 1, (0, 0.42, 0.48, 0.92, 0.94, 1), (0, 0.14, 0.42, 0.63, 0.94, 1)))
+
+
 def _material(rng: Generator, hue: float, pattern: int, vividness: float, scale: float) -> NDArray:
-    saturation, value = vividness * rng.uniform(0.4, 0.85), rng.uniform(0.55, 0.95)
-    base = np.array(colorsys.hsv_to_rgb(hue % 1, saturation, value))
-    other = colorsys.hsv_to_rgb((hue + rng.normal(0, 0.07)) % 1, saturation * rng.random(), 0.3 if value > 0.8 else 1)
+    saturation, value = vividness * rng.uniform(0.4, 0.8), rng.uniform(0.55, 0.95)
+    base = np.array(colorsys.hsv_to_rgb(_pigment(hue), saturation, value))
+    other_hue = _pigment(hue + rng.normal(0, 0.1))
+    other = colorsys.hsv_to_rgb(other_hue, saturation * rng.random(), 0.3 if value > 0.8 else 1)
     paint = base + (other - base) * rng.uniform(0.3, 1.0) * vividness**0.5
     frequencies = scale * rng.uniform(0.9, 2.4), rng.uniform(3.0, 10.0) * scale**0.4
-    grain_contrast, gloss = rng.uniform(0.06, 0.24) * vividness**0.4, vividness * rng.uniform(0, 0.7)
+    grain_contrast, gloss = rng.uniform(0.05, 0.22) * vividness**0.5, vividness * rng.uniform(0, 0.7)
     return np.array((base[::-1] ** 2, paint[::-1] ** 2, pattern, *frequencies, grain_contrast, gloss), MATERIAL)
 
 
@@ -93,7 +99,7 @@ def _fixture(rng: Generator, x: float, back: float) -> Body:
     shape = int(rng.choice([BOX, CYLINDER]))
     width, height = rng.uniform(0.35, 0.9), rng.uniform(1.0, 3.5)
     part = Part(shape, affine(scale=(width, height, width if shape == CYLINDER else 0.3)))
-    material = _material(rng, rng.random(), rng.choice(PATTERNS), vividness=0.6, scale=0.6)
+    material = _material(rng, rng.random(), rng.choice(PATTERNS), vividness=0.45, scale=0.6)
     position = Sway((x + rng.uniform(-0.7, 0.7), height, back - rng.uniform(1.3, 2.0)))
     return Body([part], material, position, Sway((0, rng.uniform(-0.6, 0.6), 0)))
 
@@ -103,8 +109,8 @@ def _places(rng: Generator) -> list[tuple[NDArray, float, bool]]:
     places: list[tuple[NDArray, float, bool]] = []
     wanted = rng.integers(7, 12)
     for _ in range(200):
-        size, floats, z = rng.uniform(0.6, 1.2), rng.random() < 0.4, rng.uniform(-2.5, 3.0)
-        centre = np.array([rng.uniform(-1, 1) * (4.0 + 0.4 * z), size + floats * rng.uniform(0.7, 2.0), z])
+        size, floats, z = rng.uniform(0.6, 1.2), rng.random() < 0.3, rng.uniform(-2.2, 3.2)
+        centre = np.array([rng.uniform(-1, 1) * (3.8 + 0.45 * z), size + floats * rng.uniform(0.7, 2.0), z])
         if all(np.linalg.norm(centre - other) > size + reach + 0.5 for other, reach, _ in places):
             places.append((centre, size, floats))
         if len(places) == wanted:

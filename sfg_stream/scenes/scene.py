@@ -30,12 +30,12 @@ class Rendering:
     objects: NDArray
     parts: NDArray
 
-    def truth(self) -> dict[str, list[dict[str, Any]]]:
-        """The content of a truth file: `{"contours": [{"points": [[x, y], ...], "owner": [...]}]}`.
+    def truth(self) -> list[dict[str, Any]]:
+        """Contours as in a truth file: `{"points": [[x, y], ...], "owner": [...]}`, with one owner per point.
 
         An owner is +1 where the nearer surface is on the left of travel, -1 on the right, 0 where the two touch.
         """
-        return {"contours": true_contours(self.depth, self.objects, self.parts)}
+        return true_contours(self.depth, self.objects, self.parts)
 
 
 class Scene:
@@ -48,11 +48,11 @@ class Scene:
         self._lattice = np.pad(rng.uniform(-1, 1, (NOISE_PERIOD,) * 3).astype(np.float32), (0, 1), mode="wrap")
         self._eye = Sway.random(rng, (rng.uniform(-1.5, 1.5), rng.uniform(1.8, 4.8), -9.0), (0.6, 0.15, 0.3))
         self._target = Sway.random(rng, (0, rng.uniform(1.2, 1.6), 0), (0.2, 0.08, 0))
-        self._roll, self._zoom = rng.normal(0, 0.03), rng.uniform(0.8, 1.05)
-        sun = np.array([rng.uniform(-1, 1), rng.uniform(0.8, 1.4), rng.uniform(-1.0, -0.5)])
+        self._roll, self._zoom = rng.normal(0, 0.02), rng.uniform(0.74, 0.95)
+        sun = np.array([rng.uniform(-1.2, 1.2), rng.uniform(0.9, 1.5), rng.uniform(-0.9, -0.4)])
         self._sun = sun / np.linalg.norm(sun)
         warmth, daylight = np.array([-1, 0, 1]) * rng.uniform(0, 0.15), rng.uniform(0.35, 0.6)
-        self._sun_colour, self._sky_colour = (1.35 - daylight) * (1 + warmth), daylight * (1 - warmth)
+        self._sun_colour, self._sky_colour = (1.5 - daylight) * (1 + warmth), daylight * (1 - warmth)
         self._sensor_noise = rng.uniform(0.6, 2.0)
 
     def render(self, time: float, width: int, height: int) -> Rendering:

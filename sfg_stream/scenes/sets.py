@@ -21,8 +21,8 @@ def write_set(
             scene = Scene(int(seeds.integers(2**63)))
         rendering = scene.render(index / fps, width, height)
         truth = rendering.truth()
-        edges = {"contours": [{"points": contour["points"]} for contour in truth["contours"]]}
+        edges = [{"points": contour["points"]} for contour in truth]
         _, jpeg = cv2.imencode(".jpg", rendering.image, [cv2.IMWRITE_JPEG_QUALITY, 95])
         (folder / "images" / f"{index:05}.jpg").write_bytes(jpeg.tobytes())
-        (folder / "truth" / f"{index:05}.json").write_bytes(orjson.dumps(truth))
-        (folder / "edges" / f"{index:05}.json").write_bytes(orjson.dumps(edges))
+        (folder / "truth" / f"{index:05}.json").write_bytes(orjson.dumps({"contours": truth}))
+        (folder / "edges" / f"{index:05}.json").write_bytes(orjson.dumps({"contours": edges}))

@@ -184,13 +184,12 @@ def shade(
     """Fill `colours` (N, 3) with gamma-encoded BGR, 255 for white. `hits` is x, y, depth and solid index."""
     x, y, depth, nearest = hits
     for i in range(len(x)):
-        pixel = float(x[i]) + 0.0, float(y[i]) + 0.0, 1.0
         ray = (
-            rays[0, 0] * pixel[0] + rays[0, 1] * pixel[1] + rays[0, 2],
-            rays[1, 0] * pixel[0] + rays[1, 1] * pixel[1] + rays[1, 2],
-            rays[2, 0] * pixel[0] + rays[2, 1] * pixel[1] + rays[2, 2],
+            rays[0, 0] * x[i] + rays[0, 1] * y[i] + rays[0, 2],
+            rays[1, 0] * x[i] + rays[1, 1] * y[i] + rays[1, 2],
+            rays[2, 0] * x[i] + rays[2, 1] * y[i] + rays[2, 2],
         )
-        solid, point, view = nearest[i], _step(eye, ray, depth[i] + 0.0), _unit(ray)
+        solid, point, view = nearest[i], _step(eye, ray, depth[i]), _unit(ray)
         body = solids.body[solid]
         material = surfaces.material[body]
         normal = _normal(solids.shape[solid], solids.to_unit[solid], point)
