@@ -57,7 +57,7 @@ class Body:
 def affine(shift: ArrayLike = _ZERO, scale: ArrayLike = 1.0, turn: ArrayLike = _ZERO) -> NDArray:
     """(4, 4): scale along the axes, turn by a rotation vector, then shift."""
     matrix = np.eye(4)
-    matrix[:3, :3] = cv2.Rodrigues(np.array(turn, float))[0] * scale
+    matrix[:3, :3] = cv2.Rodrigues(np.array(turn, float))[0] * np.asarray(scale)
     matrix[:3, 3] = shift
     return matrix
 

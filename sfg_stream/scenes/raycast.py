@@ -4,17 +4,16 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from sfg_stream.scenes.camera import Camera
+from sfg_stream.vision.compiled import kernel
 
 BALL, BOX, CYLINDER = range(3)
 FAR = 1e3
 _CUBE_CORNERS = np.array([(*corner, 1.0) for corner in itertools.product((-1, 1), repeat=3)]).T
 
 Vector = tuple[float, float, float]
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class Solids(NamedTuple):

@@ -72,7 +72,9 @@ class Scene:
         x, y = camera.pixels()
         colours, depth, parts = trace(x, y)
         parts = parts.reshape(height, width)
-        outline = np.flatnonzero(cv2.morphologyEx(parts.astype(np.uint16), cv2.MORPH_GRADIENT, None))
+        outline = np.flatnonzero(
+            cv2.morphologyEx(parts.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        )
         colours[outline] = np.mean([trace(x[outline] + dx, y[outline] + dy)[0] for dx, dy in _SUBPIXELS], axis=0)
         image = self._expose(colours.reshape(height, width, 3), time)
         return Rendering(image, depth.reshape(height, width), solids.body[parts], parts)

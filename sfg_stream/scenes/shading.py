@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sfg_stream.scenes.raycast import BALL, BOX, CYLINDER, Solids, Vector, kernel
+from sfg_stream.scenes.raycast import BALL, BOX, CYLINDER, Solids, Vector
+from sfg_stream.vision.compiled import kernel
 
 MARBLE, STRIPES, CHECKS, PATCHES, RINGS = PATTERNS = range(5)
 NOISE_PERIOD = 32
