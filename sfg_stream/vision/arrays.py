@@ -1,0 +1,25 @@
+"""Checks on arrays. Compiled kernels don't check bounds, so whatever reaches them passes through here."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def expect(name: str, array: np.ndarray, dtype: DTypeLike, *shape: int | None) -> None:
+    """Raise ValueError unless the array has this type and shape; None stands for any length."""
+    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    if array.dtype != dtype or not fits:
+        raise ValueError(f"{name} should be {np.dtype(dtype)} {shape}, not {array.dtype} {array.shape}")
+
+
+def expect_offsets(name: str, offsets: np.ndarray, total: int) -> None:
+    """Raise ValueError unless `offsets` divides `total` rows into runs of one or more."""
+    expect(name, offsets, np.int32, None)
+    if not len(offsets) or offsets[0] != 0 or offsets[-1] != total or (offsets[1:] <= offsets[:-1]).any():
+        raise ValueError(f"{name} should rise from 0 to {total}")
+
+
+def offsets_of(counts: np.ndarray | list[int]) -> np.ndarray:
+    """Where each of these runs starts when they are laid end to end, and then their total."""
+    offsets = np.zeros(len(counts) + 1, np.int32)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets

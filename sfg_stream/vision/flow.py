@@ -1,0 +1,51 @@
+"""Coarse optical flow between consecutive frames, and the cuts that it can't explain."""
+
+import math
+
+import cv2
+import numpy as np
+
+from sfg_stream.vision.images import resize, size_of
+
+_SMALLEST_SIDE = 32
+_LEAST_LIKENESS = 0.45
+
+
+class FlowEstimator:
+    def __init__(self, pixels: int) -> None:
+        self._pixels = pixels
+        self._previous: np.ndarray | None = None
+        self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+
+    def forget(self) -> None:
+        self._previous = None
+
+    def __call__(self, gray: np.ndarray) -> np.ndarray | None:
+        """(h, w, 2) steps, in pixels of `gray`, back to the previous frame. None for a first frame and at a cut."""
+        width, height = size_of(gray)
+        scale = min(1.0, math.sqrt(self._pixels / (width * height)))
+        size = max(_SMALLEST_SIDE, round(width * scale)), max(_SMALLEST_SIDE, round(height * scale))
+        previous, current = self._previous, resize(gray, size)
+        self._previous = current
+        if previous is None or previous.shape != current.shape:
+            return None
+        self._search.setFinestScale(0)
+        flow = self._search.calc(current, previous, None)  # type: ignore[call-overload]
+        if likeness(current, previous, flow) < _LEAST_LIKENESS:
+            return None
+        return cv2.multiply(flow, (width / size[0], height / size[1], 0, 0))
+
+
+def likeness(current: np.ndarray, previous: np.ndarray, flow: np.ndarray) -> float:
+    """The correlation of the two frames' detail once `flow` has aligned them, whatever their exposures."""
+    height, width = current.shape
+    places = flow.copy()
+    places[..., 0] += np.arange(width, dtype=np.float32)
+    places[..., 1] += np.arange(height, dtype=np.float32)[:, None]
+    aligned = cv2.remap(previous, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    first, second = _detail(current), _detail(aligned)
+    return float(np.vdot(first, second)) / (cv2.norm(first) * cv2.norm(second) + 1e-6)
+
+
+def _detail(gray: np.ndarray) -> np.ndarray:
+    return cv2.subtract(gray, cv2.blur(gray, (5, 5)), dtype=cv2.CV_32F)

@@ -1,0 +1,65 @@
+"""Many polylines in three arrays, so that no step needs a Python loop over them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sfg_stream.vision.arrays import expect, expect_offsets, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Polylines:
+    """Line i is `points[offsets[i]:offsets[i + 1]]`. A closed line doesn't repeat its first point."""
+
+    points: np.ndarray
+    offsets: np.ndarray
+    closed: np.ndarray
+
+    def __post_init__(self) -> None:
+        expect("points", self.points, np.float32, None, 2)
+        expect_offsets("offsets", self.offsets, len(self.points))
+        expect("closed", self.closed, bool, len(self))
+        if not np.isfinite(self.points).all():
+            raise ValueError("points should be finite")
+
+    @staticmethod
+    def of(lines: Iterable[ArrayLike], closed: Sequence[bool] | bool = False) -> "Polylines":
+        """From one (n, 2) array or list of (x, y) per line."""
+        arrays = [np.asarray(line, np.float32) for line in lines]
+        return Polylines(
+            np.concatenate([np.zeros((0, 2), np.float32), *arrays]),
+            offsets_of([len(line) for line in arrays]),
+            np.full(len(arrays), closed, bool),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def line(self, index: int) -> np.ndarray:
+        return self.points[self.offsets[index] : self.offsets[index + 1]]
+
+    def total_length(self) -> float:
+        """In pixels, leaving out the edges that close lines."""
+        steps = np.hypot(*np.diff(self.points.astype(np.float64), axis=0).T)
+        steps[self.offsets[1:-1] - 1] = 0
+        return float(steps.sum())
+
+    def rescaled(self, old_size: tuple[int, int], new_size: tuple[int, int]) -> "Polylines":
+        """The same lines on the image resized from one (width, height) to another."""
+        if old_size == new_size:
+            return self
+        scale = np.divide(new_size, old_size).astype(np.float32)
+        return Polylines(self.points * scale + (scale - 1) / 2, self.offsets, self.closed)
+
+    def without(self, dropped: np.ndarray) -> "Polylines":
+        """Leave out the points where `dropped` is true, breaking their lines there."""
+        if not dropped.any():
+            return self
+        line = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        kept = np.flatnonzero(~dropped)
+        starts = np.flatnonzero((np.diff(kept, prepend=-2) > 1) | (np.diff(line[kept], prepend=-1) > 0))
+        whole = np.bincount(line, dropped) == 0
+        offsets = np.append(starts, len(kept)).astype(np.int32)
+        return Polylines(self.points[kept], offsets, (self.closed & whole)[line[kept[starts]]])
