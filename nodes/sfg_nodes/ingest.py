@@ -1,0 +1,89 @@
+"""Reads a source. It follows the labels too, so that only a few frames are ever under way."""
+
+import logging
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from sfg_stream import topics
+from sfg_stream.bus.transport import POLL_MS
+from sfg_stream.config.plugins import prepare
+from sfg_stream.labels import Labels
+from sfg_stream.plugin import Capture, Source, Unreadable
+from sfg_stream.runtime.context import Context
+from sfg_stream.runtime.live import NewestFrame
+from sfg_stream.runtime.node import Node
+from sfg_stream.runtime.pacing import Pacer
+from sfg_stream.stages.ingest import Ingest
+
+log = logging.getLogger(__name__)
+
+_FILE_FRAMES_UNDER_WAY = 6
+
+
+class IngestNode(Node):
+    inputs = (topics.FIGURE_GROUND,)
+    outputs = (topics.FRAMES,)
+    per_source = True
+    backlog = 8 * _FILE_FRAMES_UNDER_WAY
+
+    def __init__(self, context: Context, /, shed_work: bool = True) -> None:
+        super().__init__(context)
+        (self._name,) = context.spec.sources
+        section = context.config.sources[self._name]
+        where = "source" if len(context.config.sources) == 1 else f"sources.{self._name}"
+        self._open = partial(prepare("source", str(section.kind), section, where), str(section.uri))
+        self._ingest = Ingest(self._name, section)
+        self._pacer = Pacer(shed_work)
+        self._counts = context.meter.counts
+
+    def run(self) -> None:
+        self.context.subscribe()
+        if self.context.live:
+            with closing(NewestFrame(self._open, self._counts)) as newest:
+                self.context.publisher.wait_for_subscribers()
+                self._run_live(newest)
+        else:
+            with closing(self._open()) as source:
+                self._counts.total = source.total
+                self.context.publisher.wait_for_subscribers()
+                self._run_file(source)
+        self.context.publisher.end()
+        while self.context.open_inputs:
+            self._follow_labels(POLL_MS)
+
+    def _run_file(self, source: Source) -> None:
+        for seq, capture in enumerate(source.frames()):
+            while len(self._pacer) >= _FILE_FRAMES_UNDER_WAY:
+                self._follow_labels(POLL_MS)
+            if self.context.signals.drain:
+                return
+            if isinstance(capture, Unreadable):
+                log.warning("%s", capture.cause)
+                self._counts.errors += 1
+            else:
+                self._send(capture if capture.seq is not None else replace(capture, seq=seq))
+
+    def _run_live(self, newest: NewestFrame) -> None:
+        newest.start()
+        while not (self.context.signals.drain or newest.ended):
+            lost = self._pacer.overdue()
+            if not (lost or self._pacer.has_room(newest.interval)):
+                self._follow_labels(POLL_MS, newest.interval)
+                continue
+            # With labels still to come, wait only briefly, so that their delay is measured well.
+            if capture := newest.take(0.002 if len(self._pacer) else POLL_MS / 1000):
+                # After a loss the stages may have seen different frames, and a reset keeps replay exact.
+                self._send(replace(capture, reset=capture.reset or lost, shed=self._pacer.shed))
+            self._follow_labels(0, newest.interval)
+
+    def _send(self, capture: Capture) -> None:
+        frame = self._ingest(capture)
+        self._counts.shed += frame.header.shed > 0
+        self._pacer.sent(frame.header.seq)
+        self.context.publish(self._name, topics.FRAMES, frame)
+
+    def _follow_labels(self, timeout_ms: float, interval: float = 0.0) -> None:
+        delivery = self.context.receive(timeout_ms)
+        if delivery and isinstance(delivery.message, Labels):
+            self.context.meter.count_frame(self._pacer.labelled(delivery.message.seq, interval) or 0.0)

@@ -1,0 +1,1 @@
+"""Cues: evidence, at each sample, of which side is in front."""

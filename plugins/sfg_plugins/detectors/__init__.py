@@ -1,0 +1,1 @@
+"""Detectors: from a view to its contours."""

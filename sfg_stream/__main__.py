@@ -1,0 +1,3 @@
+from sfg_stream.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""ZeroMQ sockets, and the delivery that they promise."""

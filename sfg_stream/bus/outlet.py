@@ -1,0 +1,144 @@
+"""The socket that outside subscribers connect to. Any plain SUB socket will do on their side.
+
+With a file source, the first subscribers get everything and the rest must never hold it up. ZeroMQ chooses between
+waiting and dropping per send, not per subscriber. So the counted ones alone are entered in the socket's
+subscription table, and each message is sent twice: to the table, waiting, and then to everyone else, dropping.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from sfg_stream import topics, wire
+from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
+from sfg_stream.messages import Heartbeat
+
+HEARTBEAT_SECONDS = 0.5
+_SEND_QUEUE = 64
+_MAX_SUBSCRIPTION_BYTES = 4096
+_LINGER_MS = 500
+# More than ZeroMQ and a Unix socket buffer between them.
+_FLUSH_BYTES = 2**20
+
+
+class Outlet:
+    def __init__(
+        self,
+        transport: Transport,
+        endpoint: str,
+        sources: Sequence[str],
+        wait_for: int,
+        live: bool,
+        check_stop: Callable[[], None],
+    ) -> None:
+        """`check_stop` is called during waits, and may raise."""
+        self._paced = wait_for > 0 and not live
+        options = {
+            zmq.SNDHWM: _SEND_QUEUE,
+            zmq.SNDTIMEO: POLL_MS,
+            zmq.MAXMSGSIZE: _MAX_SUBSCRIPTION_BYTES,
+            zmq.XPUB_MANUAL if self._paced else zmq.XPUB_VERBOSER: 1,
+        }
+        self._socket = transport.bind(zmq.XPUB, endpoint, options)
+        self._departures = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+        self._sources, self._wait_for, self._check_stop = list(sources), wait_for, check_stop
+        self._label_topics = [topics.topic(source, topics.FIGURE_GROUND).encode() for source in sources]
+        self._interest: Counter[bytes] = Counter()
+        # Subscribers are told apart by their file descriptors.
+        self._joined: set[int] = set()
+        self._unpaced: set[int] = set()
+        self.ready = wait_for == 0
+        """Whether enough subscribers have joined."""
+        self._encode = wire.Encoder()
+        self._next_heartbeat = 0.0
+
+    def serve(self, timeout_ms: int = 0) -> None:
+        """Admit subscribers and send heartbeats. Call it several times a second."""
+        while True:
+            parts = receive_parts(self._socket, timeout_ms)
+            while self._departures.poll(0):
+                self._joined.discard(recv_monitor_message(self._departures)["value"])
+            if not parts:
+                break
+            self._note_subscription(parts[0])
+            timeout_ms = 0
+        if time.monotonic() >= self._next_heartbeat and self.wants(topics.HEARTBEAT):
+            self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+            if self._paced:
+                self._send_to_counted(self._encode(topics.HEARTBEAT, Heartbeat(self._sources, True)), zmq.NOBLOCK)
+            self._send_to_others(self._encode(topics.HEARTBEAT, Heartbeat(self._sources, False)))
+
+    def wants(self, topic: str) -> bool:
+        """Whether anyone has asked for this topic by name."""
+        return self._interest[topic.encode()] > 0
+
+    def publish(self, parts: wire.Parts) -> None:
+        while self._paced and not self._send_to_counted(parts):
+            self._check_stop()
+            self.serve()
+        self._send_to_others(parts)
+
+    def offer(self, parts: wire.Parts) -> None:
+        """Send to whoever has room."""
+        if self._paced:
+            self._send_to_counted(parts, zmq.NOBLOCK)
+        self._send_to_others(parts)
+
+    def flush(self) -> None:
+        """Wait until all that the counted subscribers are owed has left this process."""
+        if not self._paced:
+            return
+        # Lingering would wait for the other subscribers too, so push a filler through and watch it go.
+        filler = zmq.Frame(bytes(_FLUSH_BYTES), copy=False, track=True)
+        while not self._send_to_counted([b"~flush", filler]):
+            self._check_stop()
+        tracker = filler.tracker
+        del filler
+        while tracker is not None and not tracker.done:
+            self._check_stop()
+            self.serve(5)
+
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        self._departures.close(0)
+        self._socket.close(_LINGER_MS)
+
+    def _note_subscription(self, frame: zmq.Frame) -> None:
+        action, prefix = frame.bytes[:1], frame.bytes[1:]
+        if action == b"\0":
+            self._interest -= Counter([prefix])
+        if action != b"\1":
+            return
+        self._interest[prefix] += 1
+        if prefix == topics.HEARTBEAT.encode():
+            self._next_heartbeat = 0.0
+        if self.ready:
+            return
+        peer = int(frame.get(zmq.SRCFD))
+        if prefix == topics.UNPACED.encode():
+            self._unpaced.add(peer)
+        elif any(topic.startswith(prefix) for topic in self._label_topics):
+            if self._paced and peer not in self._unpaced:
+                # Entered for everything, so that no dropping send ever reaches it. It filters for itself.
+                self._socket.subscribe(b"")
+            self._unpaced.discard(peer)
+            self._joined.add(peer)
+            self.ready = len(self._joined) >= self._wait_for
+
+    def _send_to_counted(self, parts: wire.Parts, flags: int = 0) -> bool:
+        self._socket.set(zmq.INVERT_MATCHING, 0)
+        self._socket.set(zmq.XPUB_NODROP, 1)
+        try:
+            self._socket.send_multipart(parts, flags, copy=False)
+        except zmq.Again:
+            return False
+        return True
+
+    def _send_to_others(self, parts: wire.Parts) -> None:
+        if self._paced:
+            self._socket.set(zmq.INVERT_MATCHING, 1)
+            self._socket.set(zmq.XPUB_NODROP, 0)
+        self._socket.send_multipart(parts, copy=False)

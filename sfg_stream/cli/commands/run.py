@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sfg_stream.cli.options import build_config, config_options
+
+
+@click.command("run")
+@click.argument("uri", metavar="[SOURCE]", required=False)
+@config_options
+@click.option("--edges", metavar="PATH", help="Label these contours: a file, or a folder matched to frames by stem.")
+@click.option("--ignore-mask", metavar="IMAGE", help="Detect no contours where this image is bright.")
+@click.option("--stills", is_flag=True, help="The images are unrelated: carry nothing over between them.")
+@click.option("--fps", type=float, metavar="N", help="The rate of frames that bring no time.  [default: 30]")
+@click.option("--out", metavar="LABELS.jsonl", help="Write the labels, one line per frame.")
+@click.option("--overlay", metavar="PATH", help="Draw the labels into a video, an image or a folder.")
+@click.option("--record", metavar="FILE.mcap", help="Record the frames, labels and config.")
+@click.option("--overwrite", is_flag=True, help="Replace an existing recording.")
+@click.option("--publish", metavar="ENDPOINT", help="Publish the labels, as at tcp://127.0.0.1:5555.")
+@click.option("--wait-for", type=int, metavar="N", help="Start once N subscribers have joined.")
+@click.option("--view", is_flag=True, help="Serve a live view to the browser.")
+def command(config_file: Path | None, **options: Any) -> int:
+    """Label a camera, stream, video, image, folder, recording or ROS bag."""
+    from sfg_stream.cli.progress import run_graph
+    from sfg_stream.runtime.outputs import check_outputs
+
+    config = build_config(config_file, **options)
+    check_outputs(config, config_file)
+    return run_graph(config)

@@ -1,0 +1,38 @@
+"""The options that several commands share, and the config that they add up to."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from sfg_stream.config import Config
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SOURCE_OPTIONS = ("uri", "edges", "stills", "fps", "ignore_mask")
+
+
+def config_options(command: Command) -> Command:
+    """Adds `preset`, `config_file` and `settings`."""
+    options = (
+        click.option("--preset", metavar="paper|classic|default", help="Which cues to use.  [default: default]"),
+        click.option("--config", "config_file", type=Path, metavar="GRAPH.yaml", help="Settings and placement."),
+        click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="One key of the config."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def build_config(config_file: Path | None, settings: Sequence[str], **options: Any) -> "Config":
+    """`options` are config keys, or the source's. Those not given on the command line leave the file's value."""
+    from sfg_stream.config import load_config, parse_setting
+
+    given = {
+        f"source.{key}" if key in _SOURCE_OPTIONS else key: value
+        for key, value in options.items()
+        if value is not None and value is not False
+    }
+    return load_config(config_file, dict(map(parse_setting, settings)) | given)

@@ -1,0 +1,81 @@
+"""Running a graph for someone at a terminal: a progress bar or a status line, then a summary."""
+
+import sys
+import time
+
+import click
+from tqdm import tqdm
+
+from sfg_stream.config import Config
+from sfg_stream.runtime.launcher import Report, launch
+
+_LOGGED_STATUS_SECONDS = 10
+
+
+def run_graph(config: Config, only: str | None = None, outputs: bool = True) -> int:
+    """Returns the exit status. With `outputs`, the summary lists the files written."""
+    if config.wait_for and config.publish and not only:
+        click.echo(f"sfg: waiting for {_count(config.wait_for, 'subscriber')} at {config.publish}", err=True)
+    display = _Display()
+    try:
+        report = launch(config, display.update, only)
+    finally:
+        display.close()
+    click.echo(_summary(report, only, outputs and not only), err=True)
+    live = report.graph.live
+    if any(node.errors for name, node in report.nodes.items() if not report.graph.is_live(report.graph.nodes[name])):
+        click.echo("sfg: the run is incomplete: some of the input could not be read", err=True)
+        return 1
+    # A signal is how a live run normally ends, but it leaves a file unfinished.
+    return 128 + report.stop_signal if report.stop_signal and not all(live.values()) else 0
+
+
+class _Display:
+    def __init__(self) -> None:
+        self._bar: tqdm | None = None
+        self._logged_at = time.monotonic()
+
+    def update(self, report: Report) -> None:
+        sources, live = report.of_kind("ingest"), any(report.graph.live.values())
+        if not sys.stderr.isatty():
+            if live and time.monotonic() - self._logged_at > _LOGGED_STATUS_SECONDS:
+                self._logged_at = time.monotonic()
+                click.echo(f"sfg: {_status(report)}", err=True)
+            return
+        if self._bar is None:
+            self._bar = tqdm(unit=" frames", leave=False, bar_format="{desc}" if live else None, dynamic_ncols=True)
+        if live:
+            self._bar.set_description_str(_status(report))
+        else:
+            self._bar.total = sum(source.total or 0 for source in sources) or None
+            self._bar.update(sum(source.frames for source in sources) - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _status(report: Report) -> str:
+    return " | ".join(
+        f"{report.graph.nodes[source.node].sources[0]}: {_count(source.frames, 'frame')}, {source.rate:.0f} fps,"
+        f" {1000 * source.latency:.0f} ms, {source.drops} dropped" + (f", {source.shed} eased" if source.shed else "")
+        for source in report.of_kind("ingest")
+    )
+
+
+def _summary(report: Report, only: str | None, outputs: bool) -> str:
+    counted = [report.nodes[only]] if only else report.of_kind("ingest")
+    frames, rate = sum(node.frames for node in counted), sum(node.rate for node in counted)
+    verb = f"{only} handled" if only else "labelled"
+    parts = [f"{verb} {_count(frames, 'frame')}" + (f" at {rate:.1f} fps" if rate else "")]
+    parts += [f"{node.node} dropped {node.drops}" for node in report.nodes.values() if node.drops]
+    parts += [f"{node.shed} eased with less work to keep up" for node in counted if node.shed]
+    parts += [f"{node.node} had {_count(node.errors, 'error')}" for node in report.nodes.values() if node.errors]
+    config = report.graph.config
+    if (written := [path for path in (config.out, config.overlay, config.record) if path]) and frames and outputs:
+        parts.append(f"wrote {', '.join(written)}")
+    return f"sfg: {'stopped; ' if report.stop_signal else ''}{'; '.join(parts)}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

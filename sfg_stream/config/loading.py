@@ -1,0 +1,98 @@
+"""Laying a preset, a file and single keys over each other, and checking the result."""
+
+from collections.abc import Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sfg_stream.config import schema
+from sfg_stream.config.yaml_text import parse_yaml, read_yaml
+from sfg_stream.errors import InputError
+from sfg_stream.parameters import convert, refuse_unknown, suggest
+
+_PRESET_FOLDER = Path(__file__).with_name("presets")
+PRESETS = ("paper", "classic", "default")
+DEFAULT_SOURCE = "camera"
+
+S = TypeVar("S", bound=schema.Section)
+
+
+def load_config(
+    base: Path | str | Mapping[str, Any] | None = None, settings: Mapping[str, Any] | None = None
+) -> schema.Config:
+    """`base` is a YAML file or its content. `settings` has dotted keys, as in `{"sampler.spacing": 4}`."""
+    given = _mapping(read_yaml(Path(base)), str(base)) if isinstance(base, Path | str) else dict(base or {})
+    keys: dict[str, Any] = reduce(_merge, (_nest(key, value) for key, value in (settings or {}).items()), {})
+    preset = keys.get("preset") or given.get("preset") or "default"
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset '{preset}'; {suggest(str(preset), PRESETS)}")
+    tree = reduce(_merge, (read_yaml(_PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset}))
+    refuse_unknown(tree, (*schema.Config.__struct_fields__, "source"), "")
+    tree["sources"] = _sources(tree, keys)
+    tree.pop("source", None)
+    tree["contours"] = _section(tree.get("contours"), schema.ContoursConfig, "contours")
+    tree["sampler"] = _section(tree.get("sampler"), schema.SamplerConfig, "sampler")
+    tree["aggregator"] = _section(tree.get("aggregator"), schema.AggregatorConfig, "aggregator")
+    tree["cues"] = _named_sections(tree.get("cues"), schema.CueConfig, "cues")
+    tree["nodes"] = _named_sections(tree.get("nodes"), schema.NodeConfig, "nodes")
+    return convert(tree, schema.Config, "")
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set takes KEY=VALUE, not '{text}'")
+    return key.strip(), parse_yaml(value, f"--set {key}")
+
+
+def _sources(tree: dict[str, Any], keys: dict[str, Any]) -> dict[str, schema.SourceConfig]:
+    """`source` holds what all sources share. Given as a single key, it also overrides what the file says of each."""
+    shared = _mapping(tree.get("source"), "source")
+    named = _mapping(tree.get("sources"), "sources")
+    if not named:
+        return {DEFAULT_SOURCE: _section(shared, schema.SourceConfig, "source")}
+    overrides = _mapping(keys.get("source"), "source")
+    if len(named) > 1 and "uri" in overrides:
+        raise InputError(f"the config names {len(named)} sources, so leave SOURCE out of the command")
+    merged = {
+        name: own if own is False else shared | _mapping(own, f"sources.{name}") | overrides
+        for name, own in named.items()
+    }
+    return _named_sections(merged, schema.SourceConfig, "sources")
+
+
+def _named_sections(value: Any, kind: type[S], where: str) -> dict[str, S]:
+    """`false` switches an entry off, and `true` switches it on with its defaults."""
+    return {
+        name: _section(None if entry is True else entry, kind, f"{where}.{name}")
+        for name, entry in _mapping(value, where).items()
+        if entry is not False
+    }
+
+
+def _section(value: Any, kind: type[S], where: str) -> S:
+    keys = _mapping(value, where)
+    if issubclass(kind, schema.PluginSection):
+        parameters = {key: keys.pop(key) for key in list(keys) if key not in kind.__struct_fields__}
+        keys["parameters"] = _mapping(keys.get("parameters"), f"{where}.parameters") | parameters
+    return convert(keys, kind, where)
+
+
+def _mapping(value: Any, where: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"'{where}' should hold keys and values, not a {type(value).__name__}")
+    return dict(value or {})
+
+
+def _nest(key: str, value: Any) -> dict[str, Any]:
+    first, dot, rest = key.partition(".")
+    return {first: _nest(rest, value) if dot else value}
+
+
+def _merge(under: Any, over: Any) -> Any:
+    """A section that is left empty, or is just `true`, keeps what lies under it."""
+    if isinstance(under, dict) and (over is None or over is True):
+        return under
+    if not (isinstance(under, dict) and isinstance(over, Mapping)):
+        return over
+    return under | {key: _merge(under.get(key), value) for key, value in over.items()}

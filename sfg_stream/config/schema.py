@@ -1,0 +1,81 @@
+"""Every key of a config, with its type and default. docs/configuration.md says what they mean."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Name = Annotated[str, Meta(pattern=r"^[\w-]+\Z")]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+NotNegative = Annotated[float, Meta(ge=0, le=1e6)]
+Placement = Literal["thread", "process", "external"]
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class PluginSection(Section, frozen=True, kw_only=True):
+    """Users write a plugin's parameters beside the section's own keys; loading gathers them here."""
+
+    parameters: dict[str, Any] = {}
+
+
+class SourceConfig(PluginSection, frozen=True, kw_only=True):
+    uri: str | int | None = None
+    kind: str | None = None
+    fps: Annotated[float, Meta(ge=1e-3, le=1e6)] = 30.0
+    stills: bool = False
+    edges: str | None = None
+    edges_kind: Literal["edge-map", "mask", "labels"] | None = None
+    ignore_mask: str | None = None
+
+
+class ContoursConfig(PluginSection, frozen=True, kw_only=True):
+    detector: str = "canny"
+    max_pixels: Annotated[int, Meta(ge=4096)] = 600_000
+
+
+class SamplerConfig(Section, frozen=True):
+    spacing: Annotated[float, Meta(ge=1, le=1000)] = 8.0
+    smoothing: Annotated[float, Meta(ge=0.5, le=100)] = 3.0
+    flow_pixels: Annotated[int, Meta(ge=1024)] = 26_000
+
+
+class CueConfig(PluginSection, frozen=True, kw_only=True):
+    weight: Annotated[float, Meta(ge=-1e6, le=1e6)] = 1.0
+
+
+class AggregatorConfig(Section, frozen=True):
+    span: Positive = 32.0
+    correlation: Annotated[float, Meta(gt=0, le=1)] = 0.1
+    memory: NotNegative = 0.5
+    consensus: Share = 0.1
+    switch_cost: Positive = 3.0
+    corner_discount: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    min_confidence: Annotated[float, Meta(gt=0.5, le=1)] = 0.55
+
+
+class NodeConfig(PluginSection, frozen=True, kw_only=True):
+    kind: str | None = None
+    placement: Placement | None = None
+    endpoint: str | None = None
+
+
+class Config(Section, frozen=True):
+    preset: str
+    sources: dict[Name, SourceConfig]
+    contours: ContoursConfig
+    sampler: SamplerConfig
+    cues: dict[Name, CueConfig]
+    aggregator: AggregatorConfig
+    nodes: dict[Name, NodeConfig]
+    placement: Placement = "thread"
+    base_port: Annotated[int, Meta(ge=1024, le=65000)] = 5600
+    out: str | None = None
+    overlay: str | None = None
+    record: str | None = None
+    overwrite: bool = False
+    publish: str | None = None
+    wait_for: Annotated[int, Meta(ge=0)] = 0
+    view: bool = False

@@ -1,0 +1,1 @@
+"""Turning what users have, such as image files, edges and masks, into the forms that the stages take."""

@@ -1,0 +1,77 @@
+"""What a source, detector or cue has to provide.
+
+A plugin is a class. The annotated keyword arguments of its constructor are its parameters, and are validated before
+it is built. One that remembers anything between frames forgets it when `header.reset` is set.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from sfg_stream.header import Stamp
+from sfg_stream.messages import Samples, SuppliedEdges, View
+from sfg_stream.vision.polylines import Polylines
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """An image, with whatever its source knows about it."""
+
+    image: np.ndarray
+    stamp: Stamp | None = None
+    name: str = ""
+    frame_id: str = ""
+    edges: SuppliedEdges | None = None
+    seq: int | None = None
+    """Left out, frames are numbered as they come."""
+    reset: bool = False
+    shed: int = 0
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for a frame that could not be read. The run goes on, and a file's ends as incomplete."""
+
+    cause: str
+
+
+class Source:
+    live: ClassVar[bool] = False
+    """A live source sets its own pace, and its frames are dropped if the graph falls behind."""
+    priority: ClassVar[int] = 0
+    """Of the sources that accept a URI, the highest priority gets it."""
+    total: int | None = None
+    """How many frames to expect."""
+
+    def __init__(self, uri: str, /) -> None:
+        """Open the source, or raise InputError."""
+
+    @staticmethod
+    def accepts(uri: str) -> bool:
+        return False
+
+    def frames(self) -> Iterator[Capture | Unreadable]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Called after `frames` has been left, on the same thread."""
+
+
+class Detector(Protocol):
+    def __call__(self, view: View) -> Polylines:
+        """The view's contours. Dense results for the cues may be left in `view.maps`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Per sample, the log-odds that the left side is the figure, and that the contour is an occlusion at all."""
+
+    left: np.ndarray
+    occlusion: np.ndarray | None = None
+
+
+class Cue(Protocol):
+    def __call__(self, samples: Samples) -> np.ndarray | Reading:
+        """Per sample, the log-odds that the left side is the figure; 0 for no evidence."""

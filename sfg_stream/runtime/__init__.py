@@ -1,0 +1,1 @@
+"""Nodes, and what runs them in threads and processes."""

@@ -1,0 +1,117 @@
+"""A node's connection to the rest of its graph."""
+
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from sfg_stream import topics, wire
+from sfg_stream.bus.links import Publisher, Subscription
+from sfg_stream.bus.transport import POLL_MS, Transport
+from sfg_stream.errors import MessageError, PeerLost
+from sfg_stream.messages import Diagnostics, EndOfStream
+from sfg_stream.runtime.graph import Graph, NodeSpec
+from sfg_stream.runtime.signals import Signals
+
+log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 0.25
+_FILE_QUEUE = 4
+
+
+class Meter:
+    """Keeps a node's diagnostics."""
+
+    def __init__(self, node: str) -> None:
+        self.counts = Diagnostics(node)
+        self._first_at = self._last_at = self._busy = 0.0
+        self._reported_at, self._reported_frames, self._reported_busy = time.monotonic(), 0, 0.0
+
+    def count_frame(self, seconds: float) -> None:
+        self._last_at = time.monotonic()
+        self._first_at = self._first_at or self._last_at
+        self._busy += seconds
+        self.counts.frames += 1
+
+    def report_if_due(self) -> Diagnostics | None:
+        now = time.monotonic()
+        if now - self._reported_at < _REPORT_SECONDS:
+            return None
+        frames, busy = self.counts.frames - self._reported_frames, self._busy - self._reported_busy
+        report = replace(self.counts, rate=frames / (now - self._reported_at), latency=busy / max(frames, 1))
+        self._reported_at, self._reported_frames, self._reported_busy = now, self.counts.frames, self._busy
+        return report
+
+    def summary(self) -> Diagnostics:
+        """With the rate from the first frame to the last, which leaves start-up out."""
+        frames, seconds = self.counts.frames, self._last_at - self._first_at
+        return replace(self.counts, rate=(frames - 1) / seconds if seconds else 0, latency=self._busy / max(frames, 1))
+
+
+class Context:
+    def __init__(self, spec: NodeSpec, graph: Graph, transport: Transport, signals: Signals, meter: Meter) -> None:
+        self.spec, self.graph, self.transport, self.signals, self.meter = spec, graph, transport, signals, meter
+        self.config = graph.config
+        self.live = graph.is_live(spec)
+        self.restarts = 0
+        self.open_inputs: set[str] = set()
+        self._losses = wire.LossCounter()
+        expected = {topic: [node.name for node in graph.subscribers(topic)] for topic in spec.outputs}
+        self.publisher = Publisher(transport, graph.endpoint(spec), expected, not self.live, signals.check)
+        upstream = [node for node in graph.nodes.values() if set(node.outputs) & set(spec.inputs)]
+        queue = spec.backlog if self.live or spec.kind == "ingest" else _FILE_QUEUE
+        self._subscription = Subscription(transport, map(graph.endpoint, upstream), spec.name, queue)
+
+    def subscribe(self) -> None:
+        """Join the input topics, which lets their publishers start."""
+        for topic in self.spec.inputs:
+            self._subscription.join(topic)
+        self.open_inputs = set(self.spec.inputs)
+
+    def publish(self, source: str, stream: str, message: object) -> None:
+        self.publisher.publish(topics.topic(source, stream), message)
+
+    def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
+        """The next input, or None after `timeout_ms`. Call it often: it also reports, and stops the node if told to."""
+        self.signals.check()
+        if report := self.meter.report_if_due():
+            self.publisher.take_roll()
+            self.publisher.offer(topics.DIAGNOSTICS, report)
+        try:
+            delivery = self._subscription.receive(timeout_ms)
+            if delivery is None or delivery.topic not in self.open_inputs:
+                return None
+            self._admit(delivery)
+        except MessageError as error:
+            if not self.meter.counts.errors:
+                log.warning("%s: dropped a message, and will only count any more: %s", self.spec.name, error)
+            self.meter.counts.errors += 1
+            return None
+        return delivery
+
+    def output_path(self, path: str) -> Path:
+        """Where to write `path`. Each source's own node gets a file, and so does a node that was restarted."""
+        target = Path(path)
+        own_source = self.spec.sources if len(self.spec.sources) < len(self.config.sources) else ()
+        restart = (f"restart{self.restarts}",) if self.restarts else ()
+        return target.with_stem("-".join((target.stem, *own_source, *restart))) if own_source or restart else target
+
+    def close(self) -> None:
+        self._subscription.close()
+        self.publisher.close()
+
+    def _admit(self, delivery: wire.Delivery) -> None:
+        topic, message = delivery.topic, delivery.message
+        if isinstance(message, EndOfStream):
+            self.open_inputs.remove(topic)
+            self._subscription.leave(topic)
+            if message.failed:
+                raise PeerLost(f"the publisher of {topic} failed")
+        elif not isinstance(message, topics.CARRIES.get(topics.stream_of(topic), object)):
+            raise MessageError(f"{topic} doesn't carry {type(message).__name__}")
+        missed, restarts = self._losses.missed, self._losses.restarts
+        self._losses.see(delivery)
+        self.meter.counts.drops += self._losses.missed - missed
+        broken = (missed, restarts) != (self._losses.missed, self._losses.restarts)
+        if broken and not self.graph.live[topics.source_of(topic)]:
+            raise PeerLost(f"messages on {topic} were lost, and a file run may lose none")

@@ -1,0 +1,147 @@
+"""Starting a graph's nodes, watching over them, and stopping them in order."""
+
+import logging
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from sfg_stream import topics
+from sfg_stream.bus.links import Subscription
+from sfg_stream.bus.transport import Transport
+from sfg_stream.config import Config
+from sfg_stream.errors import InputError, MessageError
+from sfg_stream.messages import Diagnostics
+from sfg_stream.parameters import suggest
+from sfg_stream.runtime.execution import Outcome
+from sfg_stream.runtime.graph import Graph, NodeSpec
+from sfg_stream.runtime.placement import ProcessNode, ThreadNode
+from sfg_stream.runtime.process_setup import on_stop_signal
+from sfg_stream.runtime.signals import Signals
+
+log = logging.getLogger(__name__)
+
+_WATCH_MS = 50
+_DRAIN_SECONDS = 5
+_ABORT_SECONDS = 3
+_MAX_RESTARTS_A_MINUTE = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    """The state of a graph, while it runs or at its end."""
+
+    graph: Graph
+    nodes: dict[str, Diagnostics]
+    stop_signal: int | None = None
+
+    def of_kind(self, kind: str) -> list[Diagnostics]:
+        return [report for name, report in self.nodes.items() if self.graph.nodes[name].kind == kind]
+
+
+def launch(config: Config, on_progress: Callable[[Report], None] = lambda _: None, only: str | None = None) -> Report:
+    """Run the graph, or `only` one of its nodes, to its end. Raises the error of the first node to fail.
+
+    Call it from the main thread: it takes over Ctrl-C and SIGTERM until it returns.
+    """
+    with tempfile.TemporaryDirectory(prefix="sfg-") as folder:
+        graph = Graph(config, None if only else folder)
+        if only is not None and only not in graph.nodes:
+            raise InputError(f"unknown node '{only}'; {suggest(only, graph.nodes)}")
+        launcher = _Launcher(graph, only)
+        with on_stop_signal(launcher.stop):
+            return launcher.run(on_progress)
+
+
+class _Launcher:
+    def __init__(self, graph: Graph, only: str | None) -> None:
+        self._graph, self._only = graph, only
+        self._transport, self._signals = Transport(), Signals()
+        self._running: dict[str, ThreadNode | ProcessNode] = {}
+        self._reports: dict[str, Diagnostics] = {}
+        self._finished: dict[str, Outcome] = {}
+        self._restarted_at: defaultdict[str, list[float]] = defaultdict(list)
+        self._stop_signal: int | None = None
+        self._deadline = float("inf")
+
+    def stop(self, signal: int) -> None:
+        """The first signal lets frames under way finish, and a second doesn't."""
+        if self._signals.drain or (self._only and self._graph.nodes[self._only].kind != "ingest"):
+            self._abort()
+        elif not self._signals.abort:
+            self._signals.drain, self._deadline = True, time.monotonic() + _DRAIN_SECONDS
+        self._stop_signal = signal
+
+    def run(self, on_progress: Callable[[Report], None]) -> Report:
+        nodes = self._graph.nodes.values()
+        try:
+            with closing(Subscription(self._transport, map(self._graph.endpoint, nodes), "launcher", 16)) as reports:
+                reports.join(topics.DIAGNOSTICS)
+                for spec in nodes:
+                    if spec.name == self._only or (not self._only and spec.placement != "external"):
+                        self._start(spec)
+                while self._running and self._in_time():
+                    self._listen(reports, on_progress)
+                    self._reap()
+        finally:
+            self._signals.abort = True
+            for name, node in self._running.items():
+                node.kill()
+                self._finished[name] = Outcome(Diagnostics(name), "did not stop when asked", knock_on=True)
+        if not self._running:
+            self._transport.close()
+        for outcome in sorted(self._finished.values(), key=lambda outcome: outcome.knock_on):
+            outcome.raise_error()
+        return Report(self._graph, self._reports, self._stop_signal)
+
+    def _start(self, spec: NodeSpec) -> None:
+        if spec.placement == "process" and not self._only:
+            restarts = len(self._restarted_at[spec.name])
+            self._running[spec.name] = ProcessNode(spec, self._graph, self._signals, restarts)
+        else:
+            self._running[spec.name] = ThreadNode(spec, self._graph, self._transport, self._signals)
+
+    def _listen(self, reports: Subscription, on_progress: Callable[[Report], None]) -> None:
+        with suppress(MessageError):
+            delivery = reports.receive(_WATCH_MS)
+            if delivery and isinstance(report := delivery.message, Diagnostics):
+                if report.node in self._graph.nodes and report.node not in self._finished:
+                    self._reports[report.node] = report
+                on_progress(Report(self._graph, self._reports))
+
+    def _reap(self) -> None:
+        for name, node in list(self._running.items()):
+            if (outcome := node.poll()) is None:
+                continue
+            del self._running[name]
+            if outcome.killed and self._may_restart(name):
+                log.warning("%s: %s; restarting it", name, outcome.error)
+                self._restarted_at[name].append(time.monotonic())
+                self._start(self._graph.nodes[name])
+                continue
+            if self._stop_signal and (outcome.killed or outcome.knock_on):
+                # A service manager signals every process at once, and that is no failure.
+                outcome = Outcome(outcome.diagnostics)
+                self._abort()
+            self._finished[name], self._reports[name] = outcome, outcome.diagnostics
+            if outcome.error is not None:
+                self._signals.failed = True
+                self._abort()
+
+    def _may_restart(self, name: str) -> bool:
+        recent = sum(at > time.monotonic() - 60 for at in self._restarted_at[name])
+        all_live = all(self._graph.live[source] for source in self._graph.nodes[name].sources)
+        return all_live and recent < _MAX_RESTARTS_A_MINUTE and not (self._signals.drain or self._signals.abort)
+
+    def _abort(self) -> None:
+        if not self._signals.abort:
+            self._signals.abort, self._deadline = True, time.monotonic() + _ABORT_SECONDS
+
+    def _in_time(self) -> bool:
+        if time.monotonic() > self._deadline:
+            if self._signals.abort:
+                return False
+            self._abort()
+        return True

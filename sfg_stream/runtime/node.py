@@ -1,0 +1,60 @@
+"""What a node is: a short loop around something that knows no sockets."""
+
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from sfg_stream.messages import EndOfStream
+from sfg_stream.runtime.context import Context
+from sfg_stream.wire import Delivery
+
+
+class Node:
+    """Subclasses name their topics and override `receive`. Their keyword arguments are their parameters."""
+
+    inputs: ClassVar[tuple[str, ...]] = ()
+    outputs: ClassVar[tuple[str, ...]] = ()
+    per_source: ClassVar[bool] = False
+    """Whether each source gets a node of its own, or one node serves them all."""
+    backlog: ClassVar[int] = 4
+    """How many messages of a live source may wait for this node before more are dropped."""
+
+    def __init__(self, context: Context, /) -> None:
+        self.context = context
+
+    def receive(self, message: Any) -> None:
+        """Handle a message from one of the inputs."""
+
+    def tick(self) -> None:
+        """Called after each message, and ten times a second while there are none."""
+
+    def close(self) -> None:
+        """Finish any output. Called however the run ends."""
+
+    def run(self) -> None:
+        # Subscribing last means that a source starts only when everything after it is ready.
+        self.context.publisher.wait_for_subscribers()
+        self.context.subscribe()
+        while self.context.open_inputs:
+            if delivery := self.context.receive():
+                self.deliver(delivery)
+            self.tick()
+
+    def deliver(self, delivery: Delivery) -> None:
+        if not isinstance(delivery.message, EndOfStream):
+            start = time.perf_counter()
+            self.receive(delivery.message)
+            self.context.meter.count_frame(time.perf_counter() - start)
+
+
+class StageNode(Node):
+    """Publishes what its stage makes of each message."""
+
+    per_source = True
+
+    def __init__(self, context: Context, stage: Callable[[Any], object], /) -> None:
+        super().__init__(context)
+        self._stage = stage
+
+    def receive(self, message: Any) -> None:
+        self.context.publish(self.context.spec.sources[0], self.outputs[0], self._stage(message))

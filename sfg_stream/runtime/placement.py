@@ -1,0 +1,73 @@
+"""Starting a node in a thread or a process, behind one interface."""
+
+import logging
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import msgspec
+
+from sfg_stream.bus.transport import Transport
+from sfg_stream.messages import Diagnostics
+from sfg_stream.runtime.execution import Outcome, execute
+from sfg_stream.runtime.graph import Graph, NodeSpec
+from sfg_stream.runtime.signals import Signals
+from sfg_stream.runtime.worker import Order
+
+
+class ThreadNode:
+    def __init__(self, spec: NodeSpec, graph: Graph, transport: Transport, signals: Signals) -> None:
+        self._outcome: Outcome | None = None
+
+        def run() -> None:
+            try:
+                self._outcome = execute(spec, graph, transport, signals)
+            finally:
+                self._outcome = self._outcome or Outcome(Diagnostics(spec.name), "exited unexpectedly")
+
+        threading.Thread(target=run, name=spec.name, daemon=True).start()
+
+    def poll(self) -> Outcome | None:
+        return self._outcome
+
+    def kill(self) -> None:
+        """A thread can't be killed. It ends with the process."""
+
+
+class ProcessNode:
+    def __init__(self, spec: NodeSpec, graph: Graph, signals: Signals, restarts: int) -> None:
+        self._name, self._signals = spec.name, signals
+        self._passed_on: set[str] = set()
+        # In its own session, Ctrl-C reaches only the launcher, which then stops the nodes in order.
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "sfg_stream.runtime.worker", spec.name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+        verbose = logging.getLogger("sfg_stream").isEnabledFor(logging.DEBUG)
+        self._tell(msgspec.json.encode(Order(spec.name, graph.config, graph.socket_folder, restarts, verbose)))
+
+    def poll(self) -> Outcome | None:
+        for name in ("drain", "failed", "abort"):
+            if getattr(self._signals, name) and name not in self._passed_on:
+                self._passed_on.add(name)
+                self._tell(name.encode())
+        status = self._process.poll()
+        if status is None:
+            return None
+        if report := self._process.communicate()[0]:
+            return msgspec.json.decode(report, type=Outcome)
+        cause = f"killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return Outcome(Diagnostics(self._name), cause, killed=status < 0)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def _tell(self, line: bytes) -> None:
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(line + b"\n")

@@ -1,0 +1,36 @@
+"""Settings for a process that is ours alone. `Labeler` leaves its caller's process as it is."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def configure_libraries() -> None:
+    """Call before OpenCV and NumPy are imported. Stages already fill the cores, and we word our own errors."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+
+
+def configure_logging(verbose: bool) -> None:
+    # On a terminal, first wipe the progress line.
+    prefix = "\r\033[K" if sys.stderr.isatty() else ""
+    logging.basicConfig(format=f"{prefix}sfg: %(message)s")
+    for package in ("sfg_stream", "sfg_nodes", "sfg_plugins"):
+        logging.getLogger(package).setLevel(logging.DEBUG if verbose else logging.INFO)
+
+
+@contextmanager
+def on_stop_signal(handle: Callable[[int], None]) -> Iterator[None]:
+    previous = [signal.signal(number, lambda received, _: handle(received)) for number in STOP_SIGNALS]
+    try:
+        yield
+    finally:
+        for number, handler in zip(STOP_SIGNALS, previous, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,106 @@
+"""Stage 5: votes pooled over time and along contours become labels."""
+
+import numpy as np
+
+from sfg_stream.config import Config
+from sfg_stream.labels import ContourTable, Labels, OriginColumns
+from sfg_stream.messages import Evidence, Samples, SuppliedEdges
+from sfg_stream.stages.memory import Memory, Recollection, recall
+from sfg_stream.vision import tracking, voting
+
+
+class Aggregator:
+    def __init__(self, config: Config) -> None:
+        self._config = config.aggregator
+        self._spacing = config.sampler.spacing
+        self._memory: Memory | None = None
+        self._next_id = 0
+
+    def __call__(self, evidence: Evidence) -> Labels:
+        samples, sided = evidence.samples, len(evidence.cues)
+        view = samples.view
+        # One row per cue, then one for occlusion if anything estimates it.
+        rows = [*evidence.cues.values(), *([] if evidence.occlusion is None else [evidence.occlusion])]
+        votes = np.array(rows, np.float32).reshape(len(rows), len(samples))
+        weights = np.ones(len(samples), np.float32)
+        marks = tracking.mark(view.gray, samples.positions, samples.normals)
+
+        earlier = self._recall(samples, marks, len(votes), sided)
+        if earlier:
+            weights += earlier.weights
+            votes = earlier.evidence + (votes - earlier.evidence) / weights
+
+        pieces = self._cut(samples, votes, weights, sided)
+        starts = pieces.offsets[:-1]
+        piece_of = np.repeat(np.arange(len(starts)), np.diff(pieces.offsets))
+        means = np.add.reduceat(votes * weights, starts, axis=1) / np.add.reduceat(weights, starts)
+        ids, ages = self._identify(piece_of, len(starts), earlier)
+
+        # Each sample takes on a little of its contour's verdict, to pass on if the contour breaks up.
+        votes += np.float32(self._config.consensus) * (means[:, piece_of] - votes)
+        self._memory = Memory(view.header.stamp, marks, votes, weights, piece_of, ids, ages)
+        return Labels(**vars(view.header), contours=self._table(evidence, pieces, means, ids, ages))
+
+    def _recall(self, samples: Samples, marks: tracking.Marks, channels: int, sided: int) -> Recollection | None:
+        memory, header = self._memory, samples.view.header
+        if header.reset or memory is None or not len(memory.weights) or len(memory.evidence) != channels:
+            return None
+        return recall(memory, samples, marks, sided, self._spacing * (1 + header.shed), self._config.memory)
+
+    def _cut(self, samples: Samples, votes: np.ndarray, weights: np.ndarray, sided: int) -> voting.Pieces:
+        """Cut where the owner changes, and where an occlusion ends."""
+        config, contours, counts = self._config, samples.contours, np.diff(samples.offsets)
+        mean_weights = np.repeat(np.add.reduceat(weights, samples.offsets[:-1]) / counts.astype(np.float32), counts)
+        worth = samples.lengths / np.float32(config.span) * weights / mean_weights
+        costs = voting.switch_costs(samples.tangents, samples.cuts, config.switch_cost, config.corner_discount)
+        labels = np.zeros(len(samples), np.int8)
+        for channel in (votes[:sided].sum(axis=0), *votes[sided:]):
+            labels = 2 * labels + (voting.smooth_votes(channel * worth, costs, samples.offsets) > 0)
+        lines = contours.supplied.lines if contours.supplied else contours.lines
+        return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=contours.supplied is not None)
+
+    def _identify(
+        self, piece_of: np.ndarray, count: int, earlier: Recollection | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Ids and ages. A contour continues the one that most of its samples come from, unless a larger part does."""
+        ids, ages = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
+        new = np.ones(count, bool)
+        if earlier and self._memory:
+            found = earlier.pieces >= 0
+            parents = tracking.inherit(piece_of[found], earlier.pieces[found], count)
+            new = parents < 0
+            ids, ages = self._memory.ids[parents], self._memory.ages[parents] + 1
+        fresh = self._next_id + np.arange(new.sum())
+        self._next_id += len(fresh)
+        ids[new], ages[new] = fresh % 2**32, 0
+        return ids, ages
+
+    def _table(
+        self, evidence: Evidence, pieces: voting.Pieces, means: np.ndarray, ids: np.ndarray, ages: np.ndarray
+    ) -> ContourTable:
+        config, samples, sided = self._config, evidence.samples, len(evidence.cues)
+        supplied = samples.contours.supplied
+        lengths = np.add.reduceat(samples.lengths, pieces.offsets[:-1])
+        log_odds = means * voting.independent_votes(lengths, config.span, config.correlation)
+        p_left = _probability(log_odds[:sided].sum(axis=0))
+        decided = abs(p_left - 0.5) >= config.min_confidence - 0.5
+        lines = pieces.lines if supplied else pieces.lines.rescaled(samples.view.size, samples.view.header.size)
+        return ContourTable(
+            **vars(lines),
+            id=ids,
+            age=ages,
+            figure=(np.sign(p_left - 0.5) * decided).astype(np.int8),
+            p_left=p_left,
+            p_occlusion=None if evidence.occlusion is None else _probability(log_odds[sided]),
+            cues=dict(zip(evidence.cues, log_odds[:sided], strict=True)),
+            origin=_origins(supplied, pieces) if supplied else None,
+        )
+
+
+def _probability(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def _origins(supplied: SuppliedEdges, pieces: voting.Pieces) -> OriginColumns:
+    regions = None if supplied.regions is None else supplied.regions[pieces.parents]
+    return OriginColumns([supplied.ids[parent] for parent in pieces.parents.tolist()], pieces.vertices, regions)

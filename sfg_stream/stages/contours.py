@@ -1,0 +1,25 @@
+"""Stage 2: a frame's contours, detected or supplied."""
+
+import numpy as np
+
+from sfg_stream.config import Config
+from sfg_stream.config.plugins import prepare_detector
+from sfg_stream.inputs.ignore_mask import IgnoreMask
+from sfg_stream.messages import Contours, Frame, View
+from sfg_stream.plugin import Detector
+from sfg_stream.vision.images import shrink, to_gray
+
+
+class ContourFinder:
+    def __init__(self, config: Config, ignore_mask: np.ndarray | str | None = None) -> None:
+        self._max_pixels = config.contours.max_pixels
+        self._detect: Detector = prepare_detector(config)()
+        self._ignore = None if ignore_mask is None else IgnoreMask(ignore_mask)
+
+    def __call__(self, frame: Frame) -> Contours:
+        image = shrink(frame.image, self._max_pixels)
+        view = View(frame.header, image, to_gray(image))
+        if frame.edges is not None:
+            return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges)
+        lines = self._detect(view)
+        return Contours(view, self._ignore.apply(lines, view) if self._ignore else lines)

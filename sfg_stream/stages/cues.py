@@ -1,0 +1,33 @@
+"""Stage 4: each cue's evidence at each sample."""
+
+import numpy as np
+
+from sfg_stream.config import Config
+from sfg_stream.config.plugins import prepare_cues
+from sfg_stream.errors import SfgError
+from sfg_stream.messages import Evidence, Samples
+from sfg_stream.plugin import Cue, Reading
+
+
+class CueBank:
+    def __init__(self, config: Config) -> None:
+        self._cues: dict[str, Cue] = {name: build() for name, build in prepare_cues(config).items()}
+        self._weights = {name: np.float32(cue.weight) for name, cue in config.cues.items()}
+
+    def __call__(self, samples: Samples) -> Evidence:
+        left: dict[str, np.ndarray] = {}
+        occlusion = None
+        for name, cue in self._cues.items():
+            result = cue(samples)
+            reading = result if isinstance(result, Reading) else Reading(result)
+            left[name] = _checked(name, reading.left, samples) * self._weights[name]
+            if reading.occlusion is not None and samples.contours.supplied is None:
+                occlusion = _checked(name, reading.occlusion, samples) + (0 if occlusion is None else occlusion)
+        return Evidence(samples, left, occlusion)
+
+
+def _checked(name: str, values: np.ndarray, samples: Samples) -> np.ndarray:
+    column = np.asarray(values, np.float32)
+    if column.shape != (len(samples),) or not np.isfinite(column).all():
+        raise SfgError(f"the cue '{name}' should return one finite number for each of {len(samples)} samples")
+    return column

@@ -1,0 +1,39 @@
+"""Stage 1: captures become numbered, stamped frames."""
+
+from sfg_stream.config import SourceConfig
+from sfg_stream.header import Header, Stamp
+from sfg_stream.inputs.edges import EdgeFiles
+from sfg_stream.inputs.pixels import PixelConverter
+from sfg_stream.messages import Frame
+from sfg_stream.plugin import Capture
+from sfg_stream.vision.images import size_of
+
+
+class Ingest:
+    def __init__(self, name: str, source: SourceConfig) -> None:
+        self._name, self._source = name, source
+        self._convert = PixelConverter()
+        self._edge_files = EdgeFiles(source) if source.edges else None
+        self._previous: Header | None = None
+
+    def __call__(self, capture: Capture) -> Frame:
+        previous = self._previous
+        image = self._convert(capture.image)
+        seq = capture.seq if capture.seq is not None else previous.seq + 1 if previous else 0
+        stamp = capture.stamp or Stamp.from_seconds(seq / self._source.fps)
+        width, height = size = size_of(image)
+        continues = previous is not None and previous.size == size and previous.stamp <= stamp
+        header = Header(
+            source=self._name,
+            frame_id=capture.frame_id,
+            seq=seq,
+            name=capture.name,
+            stamp=stamp,
+            width=width,
+            height=height,
+            reset=capture.reset or self._source.stills or not continues,
+            shed=capture.shed,
+        )
+        frame = Frame(header, image, self._edge_files(header) if self._edge_files else capture.edges)
+        self._previous = header
+        return frame

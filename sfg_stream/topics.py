@@ -1,0 +1,36 @@
+"""The names of topics."""
+
+from sfg_stream.labels import Labels
+from sfg_stream.messages import Contours, Evidence, Frame, Samples
+
+FRAMES = "frames"
+CONTOURS = "contours"
+SAMPLES = "samples"
+EVIDENCE = "evidence"
+FIGURE_GROUND = "figure_ground"
+
+CARRIES: dict[str, type] = {
+    FRAMES: Frame,
+    CONTOURS: Contours,
+    SAMPLES: Samples,
+    EVIDENCE: Evidence,
+    FIGURE_GROUND: Labels,
+}
+
+# These have no leading slash, so a subscription to "/" brings labels alone.
+DIAGNOSTICS = "diagnostics"
+HEARTBEAT = "heartbeat"
+# Subscribing to this, before the labels, asks never to be waited for. It sorts first, so ZeroMQ sends it first.
+UNPACED = "!unpaced"
+
+
+def topic(source: str, stream: str) -> str:
+    return f"/{source}/{stream}"
+
+
+def stream_of(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def source_of(name: str) -> str:
+    return name.split("/")[1]

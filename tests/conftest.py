@@ -1,0 +1,11 @@
+import pytest
+
+from sfg_stream.scenes import write_set
+
+
+@pytest.fixture(scope="session")
+def scene_set(tmp_path_factory):
+    """A rendered clip of 12 frames, 320x240, as a scored set: images/, truth/ and edges/. Don't write into it."""
+    folder = tmp_path_factory.mktemp("scene")
+    write_set(folder, seed=3, frames=12, width=320, height=240)
+    return folder
