@@ -93,6 +93,14 @@ def test_flicker_follows_motion_and_stops_at_a_cut():
     assert show(10, 0.9) == 50
 
 
+@pytest.mark.parametrize(("height", "flicker"), [(8, None), (31, None), (32, 0)])
+def test_frames_too_thin_for_optical_flow_have_no_flicker(height, flicker):
+    tally, line = Tally(video=True), {"points": [[10, 4], [90, 4]], "owner": [1, 1], "p_left": 0.9}
+    for _ in range(2):
+        tally.add([line], [line], IMAGE[:height])
+    assert (tally.score().accuracy, tally.score().flicker) == (100, flicker)
+
+
 @pytest.fixture
 def labelled(tmp_path):
     """A rendered clip, and noisy labels for it that use every field."""

@@ -9,6 +9,7 @@ from sfg_stream.scoring.matching import Contours, Points, along, cosines, count_
 
 _REACH = 0.0075  # of the image's diagonal
 _CONFIDENCE_BINS = 10
+_MIN_FLOW_SIDE = 32  # pixels; OpenCV's DIS flow crashes the process on thinner images
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Tally:
         self._coverage.add(len(matched), len(owned))
         self._decided.add(decided.sum(), len(matched))
         self._precision.add(count_within(labelled, boundary, reach), len(labelled))
-        if self._video:
+        if self._video and min(gray_image.shape) >= _MIN_FLOW_SIDE:
             self._count_flips(Points(matched.xy, matched.normal, p_true > 0.5), gray_image.copy())
 
     def cut(self) -> None:
