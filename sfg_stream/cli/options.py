@@ -26,6 +26,16 @@ def config_options(command: Command) -> Command:
     return command
 
 
+def keys_option(command: Command) -> Command:
+    return click.option("--keys", metavar="FILE.key", help="Encrypt TCP with this key from `sfg keygen`.")(command)
+
+
+def listening_options(command: Command) -> Command:
+    """Adds `keys` and `plaintext`."""
+    plaintext = click.option("--plaintext", is_flag=True, help="Listen beyond loopback without keys, open to anyone.")
+    return keys_option(plaintext(command))
+
+
 def build_config(config_file: Path | None, settings: Sequence[str], **options: Any) -> "Config":
     """`options` are config keys, or the source's. Those not given on the command line leave the file's value."""
     from sfg_stream.config import load_config, parse_setting

@@ -9,6 +9,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e6)]
 Placement = Literal["thread", "process", "external"]
+Compression = Literal["none", "lossless", "jpeg"]
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -60,6 +61,7 @@ class NodeConfig(PluginSection, frozen=True, kw_only=True):
     kind: str | None = None
     placement: Placement | None = None
     endpoint: str | None = None
+    listen: str | None = None
 
 
 class Config(Section, frozen=True):
@@ -72,6 +74,9 @@ class Config(Section, frozen=True):
     nodes: dict[Name, NodeConfig]
     placement: Placement = "thread"
     base_port: Annotated[int, Meta(ge=1024, le=65000)] = 5600
+    keys: str | None = None
+    plaintext: bool = False
+    compression: Compression = "none"
     out: str | None = None
     overlay: str | None = None
     record: str | None = None

@@ -58,7 +58,7 @@ def launch(config: Config, on_progress: Callable[[Report], None] = lambda _: Non
 class _Launcher:
     def __init__(self, graph: Graph, only: str | None) -> None:
         self._graph, self._only = graph, only
-        self._transport, self._signals = Transport(), Signals()
+        self._transport, self._signals = Transport(graph.config.keys, graph.config.plaintext), Signals()
         self._running: dict[str, ThreadNode | ProcessNode] = {}
         self._reports: dict[str, Diagnostics] = {}
         self._finished: dict[str, Outcome] = {}

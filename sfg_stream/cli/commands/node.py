@@ -3,12 +3,13 @@ from typing import Any
 
 import click
 
-from sfg_stream.cli.options import build_config, config_options
+from sfg_stream.cli.options import build_config, config_options, listening_options
 
 
 @click.command("node")
 @click.argument("name")
 @config_options
+@listening_options
 def command(name: str, config_file: Path | None, **options: Any) -> int:
     """Start one node of a graph alone.
 

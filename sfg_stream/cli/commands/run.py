@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from sfg_stream.cli.options import build_config, config_options
+from sfg_stream.cli.options import build_config, config_options, listening_options
 
 
 @click.command("run")
@@ -20,6 +20,7 @@ from sfg_stream.cli.options import build_config, config_options
 @click.option("--publish", metavar="ENDPOINT", help="Publish the labels, as at tcp://127.0.0.1:5555.")
 @click.option("--wait-for", type=int, metavar="N", help="Start once N subscribers have joined.")
 @click.option("--view", is_flag=True, help="Serve a live view to the browser.")
+@listening_options
 def command(config_file: Path | None, **options: Any) -> int:
     """Label a camera, stream, video, image, folder, recording or ROS bag."""
     from sfg_stream.cli.progress import run_graph
