@@ -21,6 +21,10 @@ class PeerLost(SfgError):
     """Another node failed or vanished. If that node left a cause, it is the one to report."""
 
 
+class SourceLost(SfgError):
+    """A live source froze or vanished. Raised from its `frames`, this has it closed and opened again."""
+
+
 def describe(error: BaseException) -> str:
     """One line for an error; one that we didn't raise ourselves keeps its type's name."""
     text = " ".join(str(error).split())

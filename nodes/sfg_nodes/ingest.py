@@ -1,6 +1,7 @@
 """Reads a source. It follows the labels too, so that only a few frames are ever under way."""
 
 import logging
+import time
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.live import NewestFrame
 from sfg_stream.runtime.node import Node
-from sfg_stream.runtime.pacing import Pacer
+from sfg_stream.runtime.pacing import Pacer, Shedder
 from sfg_stream.stages.ingest import Ingest
 
 log = logging.getLogger(__name__)
@@ -34,25 +35,24 @@ class IngestNode(Node):
         where = "source" if len(context.config.sources) == 1 else f"sources.{self._name}"
         self._open = partial(prepare("source", str(section.kind), section, where), str(section.uri))
         self._ingest = Ingest(self._name, section)
-        self._pacer = Pacer(shed_work)
+        self._pacer, self._shedder, self._shed_work = Pacer(), Shedder(), shed_work
         self._counts = context.meter.counts
 
     def run(self) -> None:
         self.context.subscribe()
         if self.context.live:
-            with closing(NewestFrame(self._open, self._counts)) as newest:
-                self.context.publisher.wait_for_subscribers()
+            with closing(NewestFrame(self._name, self._open, self._counts, self.context.restarts > 0)) as newest:
                 self._run_live(newest)
         else:
             with closing(self._open()) as source:
-                self._counts.total = source.total
-                self.context.publisher.wait_for_subscribers()
                 self._run_file(source)
         self.context.publisher.end()
         while self.context.open_inputs:
             self._follow_labels(POLL_MS)
 
     def _run_file(self, source: Source) -> None:
+        self._counts.total = source.total
+        self.context.publisher.wait_for_subscribers()
         for seq, capture in enumerate(source.frames()):
             while len(self._pacer) >= _FILE_FRAMES_UNDER_WAY:
                 self._follow_labels(POLL_MS)
@@ -63,27 +63,43 @@ class IngestNode(Node):
                 self._counts.errors += 1
             else:
                 self._send(capture if capture.seq is not None else replace(capture, seq=seq))
+            self._follow_labels(0)
 
     def _run_live(self, newest: NewestFrame) -> None:
+        signals = self.context.signals
+        while not (newest.wait_until_open(POLL_MS / 1000) or signals.drain):
+            signals.check()
+        self.context.publisher.wait_for_subscribers()
         newest.start()
-        while not (self.context.signals.drain or newest.ended):
-            lost = self._pacer.overdue()
+        while not (signals.drain or newest.ended):
+            lost = self._pacer.overdue(time.monotonic())
             if not (lost or self._pacer.has_room(newest.interval)):
                 self._follow_labels(POLL_MS, newest.interval)
                 continue
             # With labels still to come, wait only briefly, so that their delay is measured well.
-            if capture := newest.take(0.002 if len(self._pacer) else POLL_MS / 1000):
+            if capture := newest.take(0.002 if len(self._pacer) and not lost else POLL_MS / 1000):
                 # After a loss the stages may have seen different frames, and a reset keeps replay exact.
-                self._send(replace(capture, reset=capture.reset or lost, shed=self._pacer.shed))
+                self._send(replace(capture, reset=capture.reset or lost, shed=self._shedder.level))
             self._follow_labels(0, newest.interval)
 
     def _send(self, capture: Capture) -> None:
         frame = self._ingest(capture)
-        self._counts.shed += frame.header.shed > 0
-        self._pacer.sent(frame.header.seq)
+        self._counts.shed += self.context.live and frame.header.shed > 0
+        self._pacer.sent(frame.header.seq, time.monotonic())
         self.context.publish(self._name, topics.FRAMES, frame)
 
     def _follow_labels(self, timeout_ms: float, interval: float = 0.0) -> None:
+        """`interval` is the time between the frames of a live source."""
         delivery = self.context.receive(timeout_ms)
-        if delivery and isinstance(delivery.message, Labels):
-            self.context.meter.count_frame(self._pacer.labelled(delivery.message.seq, interval) or 0.0)
+        if not (delivery and isinstance(labels := delivery.message, Labels)):
+            return
+        now = time.monotonic()
+        delay = self._pacer.labelled(labels.seq, now)
+        self.context.meter.count_frame(delay or 0.0)
+        if delay and interval and self._shed_work:
+            before = self._shedder.level
+            self._shedder.observe(labels.seq, delay / interval, now)
+            if self._shedder.level > before:
+                log.info("%s: can't keep up; doing less work per frame (level %d)", self._name, self._shedder.level)
+            elif before and not self._shedder.level:
+                log.info("%s: back to full work per frame", self._name)
