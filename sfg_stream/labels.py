@@ -1,17 +1,20 @@
 """The product: for each contour of a frame, which side is in front."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
+from sfg_stream.errors import InputError
 from sfg_stream.header import Header
-from sfg_stream.vision.arrays import expect
+from sfg_stream.vision.arrays import expect, offsets_of
+from sfg_stream.vision.normals import left_normals
 from sfg_stream.vision.polylines import Polylines
 
 Figure = Literal["left", "right", "unknown"]
 FIGURES: dict[int, Figure] = {1: "left", -1: "right", 0: "unknown"}
+SIDES = {figure: side for side, figure in FIGURES.items()}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,23 @@ class Contour:
     """Each cue's log-odds for the left side. They add up to the log-odds of `p_left`."""
     origin: Origin | None
 
+    @property
+    def normals(self) -> np.ndarray:
+        """(n, 2) unit vectors from `points` into the figure; zero where that is unknown."""
+        return left_normals(Polylines.of([self.points], self.closed)) * np.float32(SIDES[self.figure])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Contour):
+            return NotImplemented
+        without_points = {"points": None}
+        return np.array_equal(self.points, other.points) and vars(self) | without_points == vars(other) | without_points
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.age))
+
+    def __repr__(self) -> str:
+        return f"<Contour {self.id}: {len(self.points)} points, figure {self.figure}, p_left {self.p_left:.2f}>"
+
 
 @dataclass(frozen=True, eq=False)
 class OriginColumns:
@@ -57,10 +77,17 @@ class OriginColumns:
         regions = () if self.regions is None else self.regions[index].tolist()
         return Origin(self.contour[index], (first, last), *regions)
 
+    def take(self, rows: np.ndarray) -> "OriginColumns":
+        regions = None if self.regions is None else self.regions[rows]
+        return OriginColumns(np.array(self.contour, object)[rows].tolist(), self.vertices[rows], regions)
+
 
 @dataclass(frozen=True, eq=False)
-class ContourTable(Polylines):
-    """A frame's contours. Index or iterate for one `Contour` at a time, or read a whole column as an array."""
+class ContourTable(Polylines, Sequence[Contour]):
+    """A frame's contours. Index or iterate for one `Contour` at a time, or read a whole column as an array.
+
+    A slice, a boolean mask or an array of indices gives a new table that shares no memory with this one.
+    """
 
     id: np.ndarray
     age: np.ndarray
@@ -84,7 +111,20 @@ class ContourTable(Polylines):
         if self.origin is not None and len(self.origin.contour) != len(self):
             raise ValueError("origin should have one row per contour")
 
-    def __getitem__(self, index: int) -> Contour:
+    @property
+    def normals(self) -> np.ndarray:
+        """Unit vectors into the figure, one for each row of `points`; zero where that is unknown."""
+        return left_normals(self) * np.repeat(self.figure, np.diff(self.offsets))[:, None]
+
+    @overload
+    def __getitem__(self, index: int) -> Contour: ...
+    @overload
+    def __getitem__(self, index: slice | np.ndarray | list[int]) -> "ContourTable": ...
+    def __getitem__(self, index: int | slice | np.ndarray | list[int]) -> "Contour | ContourTable":
+        if isinstance(index, slice | np.ndarray | list):
+            return self._take(np.arange(len(self))[index])
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no contour {index} among {len(self)}")
         index = range(len(self))[index]
         return Contour(
             id=int(self.id[index]),
@@ -101,7 +141,61 @@ class ContourTable(Polylines):
     def __iter__(self) -> Iterator[Contour]:
         return (self[index] for index in range(len(self)))
 
+    def __repr__(self) -> str:
+        return f"<ContourTable: {len(self)} contours, {len(self.points)} points>"
+
+    def _take(self, rows: np.ndarray) -> "ContourTable":
+        counts = np.diff(self.offsets)[rows]
+        offsets = offsets_of(counts)
+        return ContourTable(
+            points=self.points.take(np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], counts), 0),
+            offsets=offsets,
+            closed=self.closed[rows],
+            id=self.id[rows],
+            age=self.age[rows],
+            figure=self.figure[rows],
+            p_left=self.p_left[rows],
+            p_occlusion=None if self.p_occlusion is None else self.p_occlusion[rows],
+            cues={name: column[rows] for name, column in self.cues.items()},
+            origin=None if self.origin is None else self.origin.take(rows),
+        )
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Labels(Header):
     contours: ContourTable
+
+    def draw(self, frame: np.ndarray, min_occlusion: float = 0.5, legend: bool = True) -> np.ndarray:
+        """A new BGR image of `frame`, with a ribbon along each contour on the side that is in front."""
+        # Imported here, so that a subscriber that never draws loads no OpenCV.
+        from sfg_stream.inputs.pixels import PixelConverter
+        from sfg_stream.vision.drawing import draw
+
+        image = PixelConverter()(frame)
+        if image.shape[1::-1] != self.size:
+            raise InputError("these labels are for a {}x{} frame, not {}x{}".format(*self.size, *image.shape[1::-1]))
+        return draw(image, self.contours, min_occlusion, legend)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """New arrays with one row per point. `contour` indexes `contours`, and `p_occlusion` is NaN if not estimated."""
+        table = self.contours
+        contour = np.repeat(np.arange(len(table)), np.diff(table.offsets))
+        p_occlusion = np.full(len(table), np.nan, np.float32) if table.p_occlusion is None else table.p_occlusion
+        return {
+            "points": table.points.copy(),
+            "normals": table.normals,
+            "contour": contour,
+            "id": table.id[contour],
+            "figure": table.figure[contour],
+            "p_left": table.p_left[contour],
+            "p_occlusion": p_occlusion[contour],
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """This frame's line of the labels file, as plain dicts and lists."""
+        from sfg_stream.labels_file import to_dict
+
+        return to_dict(self)
+
+    def __repr__(self) -> str:
+        return f"<Labels of {self.source} frame {self.seq}, {self.width}x{self.height}: {len(self.contours)} contours>"

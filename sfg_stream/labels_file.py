@@ -1,12 +1,19 @@
 """The labels file: one line of JSON per frame."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 
-from sfg_stream.labels import FIGURES, ContourTable, Labels
+from sfg_stream.errors import InputError
+from sfg_stream.header import Header
+from sfg_stream.labels import FIGURES, SIDES, ContourTable, Figure, Labels, Origin, OriginColumns
+from sfg_stream.vision.polylines import Polylines
 
 VERSION = 1
 
@@ -18,6 +25,77 @@ def to_record(labels: Labels) -> dict[str, Any]:
 
 def to_line(labels: Labels) -> bytes:
     return orjson.dumps(to_record(labels), option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
+def to_dict(labels: Labels) -> dict[str, Any]:
+    return orjson.loads(to_line(labels))
+
+
+def read_labels(path: Path | str) -> Iterator[Labels]:
+    """The frames of a labels file, one at a time. A bad line raises InputError once those before it are read."""
+    number = 0
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, start=1):  # noqa: B007
+                if line.strip():
+                    yield _from_line(line)
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not a labels file: it isn't UTF-8 text") from None
+    except (ValueError, OverflowError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path}, line {number}: {error}") from None
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _ContourRecord(msgspec.Struct):
+    id: int
+    age: int
+    points: list[tuple[float, float]]
+    closed: bool
+    figure: Figure
+    p_left: float
+    p_occlusion: float | None
+    cues: dict[str, float]
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Record(Header):
+    contours: list[_ContourRecord]
+
+
+def _from_line(line: str) -> Labels:
+    if (version := msgspec.json.decode(line, type=_Versioned).version) != VERSION:
+        raise ValueError(f"version {version} is not supported; this is version {VERSION}")
+    record = msgspec.json.decode(line, type=_Record)
+    return Labels(**vars(record) | {"contours": _table(record.contours)})
+
+
+def _table(rows: list[_ContourRecord]) -> ContourTable:
+    p_occlusion = [row.p_occlusion for row in rows if row.p_occlusion is not None]
+    cues = dict.fromkeys(name for row in rows for name in row.cues)
+    return ContourTable(
+        **vars(Polylines.of((row.points for row in rows), [row.closed for row in rows])),
+        id=np.array([row.id for row in rows], np.uint32),
+        age=np.array([row.age for row in rows], np.uint32),
+        figure=np.array([SIDES[row.figure] for row in rows], np.int8),
+        p_left=np.array([row.p_left for row in rows], np.float32),
+        p_occlusion=np.array(p_occlusion, np.float32) if p_occlusion else None,
+        cues={name: np.array([row.cues.get(name, 0) for row in rows], np.float32) for name in cues},
+        origin=_origin_columns([row.origin for row in rows if row.origin]),
+    )
+
+
+def _origin_columns(origins: list[Origin]) -> OriginColumns | None:
+    if not origins:
+        return None
+    regions = [(one.left_region, one.right_region) for one in origins if None not in (one.left_region, one.right_region)]
+    vertices = np.array([one.vertices for one in origins], np.int32)
+    return OriginColumns([one.contour for one in origins], vertices, np.array(regions, np.int32) if regions else None)
 
 
 def _contour_records(table: ContourTable) -> list[dict[str, Any]]:
