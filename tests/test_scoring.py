@@ -68,9 +68,9 @@ def test_points_without_an_owner_count_only_toward_precision():
 def test_unknown_contours_count_toward_accuracy_but_are_not_decided():
     tally = Tally(video=False)
     unsure = {"points": [[50, 100], [74, 100]], "p_left": 0.45, "figure": "unknown"}
-    tally.add(OWNED_FROM_ABOVE, [unsure, {"points": [[149, 100], [75, 100]], "p_left": 0.25}], IMAGE)
+    p_true = tally.add(OWNED_FROM_ABOVE, [unsure, {"points": [[149, 100], [75, 100]], "p_left": 0.25}], IMAGE)
     assert (tally.score().accuracy, tally.score().decided) == (75, 75)
-    assert tally.p_true.tolist() == [0.45] * 25 + [0.75] * 75
+    assert p_true.tolist() == [0.45] * 25 + [0.75] * 75
 
 
 def test_a_closed_contour_includes_its_last_side():
@@ -169,9 +169,10 @@ def truth_text(points, owner):
         ("set/truth/00001.json", truth_text(EASTWARD, [1]), "contour 0 has 2 points but 1 owners"),
         ("set/truth/00001.json", truth_text(EASTWARD, [1, 2]), "owner other than"),
         ("set/truth/00001.json", truth_text([[0, 0], [1e12, 0]], [1, 1]), r"points\[1\]\[0\]"),
-        ("set/images/00001.jpg", "not a picture", "not a readable image"),
+        ("set/images/00001.jpg", "not a picture", "not an image"),
         ("set/images/00001.bmp", "", "same stem"),
         ("labels.jsonl", None, "No such file"),
+        ("labels.jsonl", '{"name": "00000.jpg"}\n' * 2, "more than one line is named 00000.jpg"),
         ("labels.jsonl", "", "no line is named 00000.jpg"),
         ("labels.jsonl", '{"name": "00000.jpg", "contours": []}\n{', "line 2"),
         ("labels.jsonl", '{"name": "00000.jpg", "contours": [{"points": [], "p_left": 93}]}', "p_left"),

@@ -54,12 +54,15 @@ class Tally:
 
     def __init__(self, video: bool = False) -> None:
         self._video = video
-        self._p_true = [np.empty(0)]
+        self._accuracy, self._overconfidence = _Share(), np.zeros(_CONFIDENCE_BINS)
         self._coverage, self._decided, self._precision, self._flicker = _Share(), _Share(), _Share(), _Share()
         self._previous: tuple[Points, NDArray] | None = None
 
-    def add(self, truth: Contours, contours: Contours, gray_image: NDArray) -> None:
-        """`truth` is a truth file's contours and `contours` a labels line's; `gray_image` is (H, W) uint8."""
+    def add(self, truth: Contours, contours: Contours, gray_image: NDArray) -> NDArray:
+        """`truth` is a truth file's contours and `contours` a labels line's; `gray_image` is (H, W) uint8.
+
+        Returns, for each matched point, the probability that the labels gave to its true side.
+        """
         reach = _REACH * float(np.hypot(*gray_image.shape))
         occlusions = [each for each in contours if each.get("p_occlusion") is None or each["p_occlusion"] >= 0.5]
         labelled = along(occlusions, range(len(occlusions)))
@@ -75,36 +78,44 @@ class Tally:
         decided = np.array([each.get("figure") != "unknown" for each in occlusions], bool)[partners.value]
         p_true = np.where(cosines(matched.normal, partners.normal) > 0, p_left, 1 - p_left)
 
-        self._p_true.append(p_true)
+        self._count_verdicts(p_true)
         self._coverage.add(len(matched), len(owned))
         self._decided.add(decided.sum(), len(matched))
         self._precision.add(count_within(labelled, boundary, reach), len(labelled))
         if self._video and min(gray_image.shape) >= _MIN_FLOW_SIDE:
             self._count_flips(Points(matched.xy, matched.normal, p_true > 0.5), gray_image.copy())
+        return p_true
 
     def cut(self) -> None:
         """The next frame starts another clip."""
         self._previous = None
 
-    @property
-    def p_true(self) -> NDArray:
-        """For every matched point so far, the probability that the labels gave to its true side."""
-        return np.concatenate(self._p_true)
+    def merge(self, other: "Tally") -> None:
+        """Count the other's frames too."""
+        self._overconfidence += other._overconfidence
+        for mine, theirs in zip(self._shares, other._shares, strict=True):
+            mine.add(theirs.part, theirs.whole)
 
     def score(self) -> Score:
-        p_true = self.p_true
-        credit = np.heaviside(p_true - 0.5, 0.5)
-        confidence = np.maximum(p_true, 1 - p_true)
-        bins = ((confidence - 0.5) * (2 * _CONFIDENCE_BINS)).astype(int).clip(max=_CONFIDENCE_BINS - 1)
-        overconfidence = np.bincount(bins, weights=confidence - credit)
         return Score(
-            accuracy=_Share(credit.sum(), len(p_true)).percent,
+            accuracy=self._accuracy.percent,
             coverage=self._coverage.percent,
             decided=self._decided.percent,
             precision=self._precision.percent,
-            calibration=_Share(abs(overconfidence).sum(), len(p_true)).percent,
+            calibration=_Share(abs(self._overconfidence).sum(), self._accuracy.whole).percent,
             flicker=self._flicker.percent,
         )
+
+    @property
+    def _shares(self) -> tuple[_Share, ...]:
+        return self._accuracy, self._coverage, self._decided, self._precision, self._flicker
+
+    def _count_verdicts(self, p_true: NDArray) -> None:
+        credit = np.heaviside(p_true - 0.5, 0.5)
+        confidence = np.maximum(p_true, 1 - p_true)
+        bins = ((confidence - 0.5) * (2 * _CONFIDENCE_BINS)).astype(int).clip(max=_CONFIDENCE_BINS - 1)
+        self._accuracy.add(credit.sum(), len(p_true))
+        self._overconfidence += np.bincount(bins, confidence - credit, _CONFIDENCE_BINS)
 
     def _count_flips(self, verdicts: Points, image: NDArray) -> None:
         if self._previous is not None:
