@@ -25,6 +25,18 @@ class SourceLost(SfgError):
     """A live source froze or vanished. Raised from its `frames`, this has it closed and opened again."""
 
 
+class StreamFailed(SfgError):
+    """The graph that a subscriber listened to ended with a failure."""
+
+
+class PublisherSilent(TimeoutError):
+    """The publisher is running, but has no labels to send."""
+
+
+class PublisherGone(TimeoutError):
+    """Nothing answers at the endpoint."""
+
+
 def describe(error: BaseException) -> str:
     """One line for an error; one that we didn't raise ourselves keeps its type's name."""
     text = " ".join(str(error).split())

@@ -3,17 +3,21 @@
 import math
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 import msgpack
 import msgspec
 import numpy as np
 
+from sfg_stream.bus import compression
+from sfg_stream.bus.vetting import vet
 from sfg_stream.errors import MessageError, describe
 from sfg_stream.labels import Labels
-from sfg_stream.messages import Contours, Diagnostics, EndOfStream, Evidence, Frame, Heartbeat, Samples
+from sfg_stream.limits import MAX_CONTOURS, MAX_MESSAGE_BYTES
+from sfg_stream.messages import Contours, Diagnostics, EndOfStream, Evidence, Frame, Heartbeat, Preview, Samples
 
 VERSION = 1
 TYPES: dict[str, type] = {
@@ -22,16 +26,22 @@ TYPES: dict[str, type] = {
     "samples": Samples,
     "evidence": Evidence,
     "labels": Labels,
+    "preview": Preview,
     "diagnostics": Diagnostics,
     "heartbeat": Heartbeat,
     "end": EndOfStream,
 }
 _TYPE_NAMES = {kind: name for name, kind in TYPES.items()}
-_DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("bool", "int8", "uint8", "int32", "uint32", "float32")}
+_NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64")
+_DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("bool", *_NUMBERS)}
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _OWN_PART_BYTES = 65536
+_COMPRESS = {"lossless": compression.compress_lossless, "jpeg": compression.compress_jpeg}
+_EXPAND = {"lossless": compression.expand_lossless, "jpeg": compression.expand_jpeg}
 
+T = TypeVar("T")
 Parts = Sequence[Any]
+_Shape = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(max_length=8)]
 
 
 @dataclass(frozen=True)
@@ -44,82 +54,128 @@ class Delivery:
     """As received, for passing on unchanged."""
 
 
-def encode(topic: str, message: object, run: str, counter: int) -> list[Any]:
+def encode(topic: str, message: object, run: str, counter: int, compress: str = "none") -> list[Any]:
+    """`compress` is none, lossless or jpeg. Only a source's frame is ever made a JPEG, so that losses don't add up."""
     kind = _TYPE_NAMES[type(message)]
     # Labels stay in one piece, so that they are easy to read in any language.
-    attached: list[np.ndarray] | None = None if kind == "labels" else []
-    body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=lambda array: _pack_array(array, attached))
+    pack = _ArrayPacker(attach=kind != "labels", compress=compress if kind == "frame" else _lossless(compress))
+    body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=pack)
     envelope = {"version": VERSION, "type": kind, "run": run, "counter": counter}
-    return [topic.encode(), msgpack.packb(envelope | body), *(attached or ())]
+    return [topic.encode(), msgpack.packb(envelope | body), *pack.attached]
 
 
 class Encoder:
     """Numbers the messages of one run, by topic."""
 
-    def __init__(self) -> None:
-        self._run = secrets.token_hex(8)
+    def __init__(self, compress: str = "none") -> None:
+        self._run, self._compress = secrets.token_hex(8), compress
         self._counters: Counter[str] = Counter()
 
     def __call__(self, topic: str, message: object) -> list[Any]:
         counter = self._counters[topic]
         # An end may be repeated, and that should not look like a loss.
         self._counters[topic] += not isinstance(message, EndOfStream)
-        return encode(topic, message, self._run, counter)
+        return encode(topic, message, self._run, counter, self._compress)
 
 
 class _Envelope(msgspec.Struct):
     type: str
     run: str
-    counter: int
+    counter: Annotated[int, msgspec.Meta(ge=0)]
 
 
-def decode(parts: Parts) -> Delivery:
-    """Raises MessageError, and nothing else, for bytes that aren't a valid message."""
-    try:
-        body = msgpack.unpackb(parts[1])
+def decode(parts: Parts, trusted: bool = False) -> Delivery:
+    """Raises MessageError, and nothing else, for bytes that aren't a valid message.
+
+    `trusted` skips the checks on values, for a message that this very process encoded.
+    """
+    with _malformed_as_message_error():
+        body = msgpack.unpackb(parts[1], max_array_len=min(len(parts[1]), MAX_CONTOURS))
         if body["version"] != VERSION:
             raise MessageError(f"message version {body['version']!r:.20} is not supported; this is version {VERSION}")
         envelope = msgspec.convert(body, _Envelope)
-        message: Any = msgspec.convert(
-            body, TYPES[envelope.type], dec_hook=lambda _, packed: _unpack_array(packed, parts[2:])
-        )
+        message: Any = msgspec.convert(body, TYPES[envelope.type], dec_hook=_ArrayUnpacker(parts[2:]))
+        if not trusted:
+            vet(message)
         return Delivery(bytes(parts[0]).decode(), envelope.run, envelope.counter, message, parts)
-    except (ValueError, TypeError, LookupError, OverflowError, msgspec.MsgspecError) as error:
-        raise MessageError(f"malformed message: {describe(error):.200}") from error
+
+
+def to_fields(message: object) -> dict[str, Any]:
+    """A message, or part of one, as plain values with its arrays inline."""
+    return msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=_ArrayPacker(attach=False, compress="none"))
+
+
+def from_fields(fields: object, kind: type[T]) -> T:
+    """Undoes `to_fields`, or raises MessageError."""
+    with _malformed_as_message_error():
+        message = msgspec.convert(fields, kind, dec_hook=_ArrayUnpacker(()))
+        vet(message)
+        return message
 
 
 class LossCounter:
     """Tells lost messages from a publisher's restart, by each topic's run id and counter."""
 
-    def __init__(self) -> None:
+    def __init__(self, from_start: bool = False) -> None:
+        """With `from_start`, what a topic carried before the first message seen counts as missed too."""
         self.missed = 0
         self.restarts = 0
+        self._from_start = from_start
         self._expected: dict[str, tuple[str, int]] = {}
 
     def see(self, delivery: Delivery) -> None:
-        run, counter = self._expected.get(delivery.topic, (delivery.run, delivery.counter))
-        if delivery.run == run:
-            self.missed += max(0, delivery.counter - counter)
-        else:
+        run, counter = self._expected.get(delivery.topic, (delivery.run, 0 if self._from_start else delivery.counter))
+        if delivery.run != run:
             self.restarts += 1
+            counter = 0
+        self.missed += max(0, delivery.counter - counter)
         self._expected[delivery.topic] = delivery.run, delivery.counter + 1
 
 
-def _pack_array(array: np.ndarray, attached: list[np.ndarray] | None) -> dict[str, Any]:
-    packed: dict[str, Any] = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape}
-    if attached is None or array.nbytes < _OWN_PART_BYTES:
-        return packed | {"data": array.tobytes()}
-    attached.append(np.ascontiguousarray(array))
-    return packed | {"part": len(attached) - 1}
+@contextmanager
+def _malformed_as_message_error() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        raise MessageError(f"malformed message: {describe(error):.200}") from error
 
 
-def _unpack_array(packed: dict[str, Any], attached: Parts) -> np.ndarray:
-    shape = msgspec.convert(packed["shape"], list[int])
-    if "part" in packed:
-        array = np.frombuffer(attached[packed["part"]], _DTYPES[packed["dtype"]])
-    else:
-        # The copy is aligned and writable, as compiled kernels and users expect.
-        array = np.frombuffer(packed["data"], _DTYPES[packed["dtype"]]).copy()
-    if math.prod(shape) != array.size:
-        raise ValueError(f"{array.size} values don't fill the shape {shape}")
-    return array.reshape(shape)
+def _lossless(compress: str) -> str:
+    return "lossless" if compress == "jpeg" else compress
+
+
+class _ArrayPacker:
+    def __init__(self, attach: bool, compress: str) -> None:
+        self._attach, self._compress = attach, compress
+        self.attached: list[np.ndarray] = []
+
+    def __call__(self, array: np.ndarray | np.generic) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
+        packed = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape}
+        if self._compress != "none" and array.dtype == np.uint8 and array.ndim in (2, 3) and array.size:
+            return packed | {"compression": self._compress, "data": _COMPRESS[self._compress](array)}
+        if not self._attach or array.nbytes < _OWN_PART_BYTES:
+            return packed | {"data": array.tobytes()}
+        self.attached.append(np.ascontiguousarray(array))
+        return packed | {"part": len(self.attached) - 1}
+
+
+class _ArrayUnpacker:
+    def __init__(self, attached: Parts) -> None:
+        self._attached = attached
+        self._room = MAX_MESSAGE_BYTES
+
+    def __call__(self, _: type, packed: dict[str, Any]) -> np.ndarray:
+        shape, dtype = msgspec.convert(packed["shape"], _Shape), _DTYPES[packed["dtype"]]
+        # Compressed or named twice, an array takes more room than it did in the message.
+        self._room -= math.prod(shape) * dtype.itemsize
+        if self._room < 0:
+            raise ValueError(f"its arrays are past the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+        if "compression" in packed:
+            return _EXPAND[packed["compression"]](packed["data"], shape).reshape(shape)
+        array = np.frombuffer(self._attached[packed["part"]] if "part" in packed else packed["data"], dtype)
+        if dtype == np.bool_ and array.view(np.uint8).max(initial=0) > 1:
+            raise ValueError("a bool should be 0 or 1")
+        # Kernels and users expect arrays that are aligned and writable. Only those that aren't get copied.
+        return (array if array.flags.behaved else array.copy()).reshape(shape)

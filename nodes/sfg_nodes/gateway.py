@@ -24,9 +24,10 @@ class GatewayNode(Node):
             str(config.publish),
             context.spec.sources,
             0 if context.restarts else config.wait_for,
-            context.live,
+            all(graph.live.values()),
             context.signals.check,
         )
+        self._latest: dict[str, wire.Delivery] = {}
         self._diagnostics = Subscription(context.transport, map(graph.endpoint, graph.nodes.values()), "gateway", 16)
         self._diagnostics.join(topics.DIAGNOSTICS)
 
@@ -39,14 +40,18 @@ class GatewayNode(Node):
         except Exception:
             self.context.signals.failed = True
             raise
-        self._outlet.flush()
 
     def deliver(self, delivery: wire.Delivery) -> None:
-        parts = delivery.parts
+        self._latest[delivery.topic] = delivery
         if isinstance(delivery.message, EndOfStream):
             end = EndOfStream(last=not self.context.open_inputs)
-            parts = wire.encode(delivery.topic, end, delivery.run, delivery.counter)
-        self._outlet.publish(parts)
+            self._outlet.publish(wire.encode(delivery.topic, end, delivery.run, delivery.counter))
+            if end.last:
+                self._outlet.flush()
+        elif self.context.graph.live[topics.source_of(delivery.topic)]:
+            self._outlet.offer(delivery.parts)
+        else:
+            self._outlet.publish(delivery.parts)
         super().deliver(delivery)
 
     def tick(self) -> None:
@@ -57,8 +62,11 @@ class GatewayNode(Node):
                     self._outlet.offer(report.parts)
 
     def close(self) -> None:
-        if self.context.signals.failed:
-            for topic in self.context.spec.inputs:
-                self._outlet.offer(wire.Encoder()(topic, EndOfStream(failed=True)))
+        signals = self.context.signals
+        # A run that is cut short on purpose, or by a failure, is not coming back. One that is killed may be.
+        for topic in self.context.spec.inputs if signals.failed or (signals.drain and signals.abort) else ():
+            latest = self._latest.get(topic)
+            run, counter = (latest.run, latest.counter + 1) if latest else ("", 0)
+            self._outlet.offer(wire.encode(topic, EndOfStream(signals.failed), run, counter))
         self._diagnostics.close()
         self._outlet.close()

@@ -4,15 +4,21 @@ A node follows its subscription to a topic with a second one, to `~NAME/TOPIC`. 
 the publisher who has joined, and later who has left, so that neither the start nor the end needs a sleep.
 """
 
+import logging
+import time
 from collections.abc import Callable, Iterable, Mapping
 
 import zmq
 
-from sfg_stream import wire
-from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
+from sfg_stream import topics, wire
+from sfg_stream.bus.connection import Connection
+from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, receive_parts
 from sfg_stream.errors import PeerLost
 from sfg_stream.messages import EndOfStream
 
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 10
 _SEND_QUEUE = 4
 
 
@@ -29,27 +35,43 @@ class Publisher:
         endpoint: str,
         subscribers: Mapping[str, Iterable[str]],
         lossless: bool,
-        check_stop: Callable[[], None],
+        check_stop: Callable[[bool], None],
+        compress: str = "none",
     ) -> None:
-        """`subscribers` names the nodes to expect, by topic. `check_stop` is called during waits, and may raise."""
-        options = {zmq.SNDHWM: _SEND_QUEUE, zmq.SNDTIMEO: POLL_MS, zmq.XPUB_NODROP: int(lossless)}
+        """`subscribers` names the nodes to expect, by topic.
+
+        `check_stop` is called during waits, with whether the stream has yet to begin, and may raise.
+        """
+        options = {
+            zmq.SNDHWM: _SEND_QUEUE,
+            zmq.SNDTIMEO: POLL_MS,
+            zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES,
+            zmq.XPUB_NODROP: int(lossless),
+        }
         self._socket = transport.bind(zmq.XPUB, endpoint, options)
         self._topics = list(subscribers)
         self._expected = {_greeting(node, topic): node for topic, nodes in subscribers.items() for node in nodes}
         self._present: set[bytes] = set()
         self._lossless, self._check_stop = lossless, check_stop
-        self._encode = wire.Encoder()
-        self._ended = False
+        self._encode = wire.Encoder(compress)
+        self._begun = self._ended = False
 
     def wait_for_subscribers(self) -> None:
-        while len(self._present) < len(self._expected):
-            self._check_stop()
+        complain_at = time.monotonic() + _PATIENCE_SECONDS
+        self.take_roll()
+        while absent := [greeting for greeting in self._expected if greeting not in self._present]:
+            self._check_stop(not self._begun)
+            if time.monotonic() > complain_at:
+                complain_at = float("inf")
+                log.info("still waiting for %s to subscribe to %s", self._expected[absent[0]], ", ".join(self._topics))
             self.take_roll(POLL_MS)
+        self._begun = True
 
     def publish(self, topic: str, message: object) -> None:
         parts = self._encode(topic, message)
         while not self._send(parts, 0):
-            self._check_stop()
+            self._check_stop(False)
+            self.take_roll()
 
     def offer(self, topic: str, message: object) -> None:
         """Publish if that takes no waiting."""
@@ -61,6 +83,8 @@ class Publisher:
             timeout_ms, joined, greeting = 0, parts[0].bytes[:1] == b"\1", parts[0].bytes[1:]
             if joined and greeting in self._expected:
                 self._present.add(greeting)
+            elif joined and greeting.startswith(b"~") and not greeting.endswith(topics.DIAGNOSTICS.encode()):
+                log.warning("%.100a is no subscription of this graph; give every node the same config", greeting[1:])
             elif greeting in self._present:
                 self._present.remove(greeting)
                 if self._lossless and not self._ended:
@@ -71,7 +95,8 @@ class Publisher:
         if self._ended:
             return
         if not failed:
-            self.take_roll()
+            # A node that is being restarted must hear the end too.
+            self.wait_for_subscribers()
         self._ended = True
         # Repeated, because a full queue drops an end as it does anything else.
         while self._present:
@@ -80,7 +105,7 @@ class Publisher:
             self.take_roll(POLL_MS)
             if failed:
                 return
-            self._check_stop()
+            self._check_stop(False)
 
     def close(self) -> None:
         self._socket.close()
@@ -94,8 +119,15 @@ class Publisher:
 
 
 class Subscription:
-    def __init__(self, transport: Transport, endpoints: Iterable[str], node: str, queue: int) -> None:
-        self._socket = transport.connect(zmq.SUB, endpoints, {zmq.RCVHWM: queue, zmq.RECONNECT_IVL: 20})
+    def __init__(
+        self, transport: Transport, endpoints: Iterable[str], node: str, queue: int, watched: bool = False
+    ) -> None:
+        """A `watched` one has a `connection`, and raises InputError if a publisher's keys don't fit."""
+        endpoints, options = list(endpoints), {zmq.RCVHWM: queue, zmq.RECONNECT_IVL: 20}
+        self._in_process = all(endpoint.startswith("inproc://") for endpoint in endpoints)
+        watched = watched and not self._in_process
+        self.connection = Connection(transport, zmq.SUB, endpoints, options) if watched else None
+        self._socket = self.connection.socket if self.connection else transport.connect(zmq.SUB, endpoints, options)
         self._node = node
 
     def join(self, topic: str) -> None:
@@ -108,8 +140,8 @@ class Subscription:
 
     def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
         """Raises MessageError for a message that can't be read."""
-        parts = receive_parts(self._socket, timeout_ms)
-        return wire.decode(parts) if parts else None
+        parts = self.connection.receive(timeout_ms) if self.connection else receive_parts(self._socket, timeout_ms)
+        return wire.decode(parts, trusted=self._in_process) if parts else None
 
     def close(self) -> None:
-        self._socket.close()
+        (self.connection or self._socket).close()

@@ -5,23 +5,26 @@ waiting and dropping per send, not per subscriber. So the counted ones alone are
 subscription table, and each message is sent twice: to the table, waiting, and then to everyone else, dropping.
 """
 
+import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+import msgpack
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from sfg_stream import topics, wire
-from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
+from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, close_monitored, receive_parts
+from sfg_stream.bus.vanished import hang_up_if_vanished
 from sfg_stream.messages import Heartbeat
 
 HEARTBEAT_SECONDS = 0.5
 _SEND_QUEUE = 64
-_MAX_SUBSCRIPTION_BYTES = 4096
-_LINGER_MS = 500
-# More than ZeroMQ and a Unix socket buffer between them.
-_FLUSH_BYTES = 2**20
+_SEND_BUFFER_BYTES = 2**18
+_LINGER_MS = 1000
+# More than the buffers at both ends of a connection hold between them.
+_FLUSH_BYTES = 2**23
 
 
 class Outlet:
@@ -39,37 +42,39 @@ class Outlet:
         options = {
             zmq.SNDHWM: _SEND_QUEUE,
             zmq.SNDTIMEO: POLL_MS,
-            zmq.MAXMSGSIZE: _MAX_SUBSCRIPTION_BYTES,
+            zmq.SNDBUF: _SEND_BUFFER_BYTES,
+            zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES,
             zmq.XPUB_MANUAL if self._paced else zmq.XPUB_VERBOSER: 1,
         }
         self._socket = transport.bind(zmq.XPUB, endpoint, options)
-        self._departures = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+        self._events = transport.monitor(self._socket, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
         self._sources, self._wait_for, self._check_stop = list(sources), wait_for, check_stop
         self._label_topics = [topics.topic(source, topics.FIGURE_GROUND).encode() for source in sources]
         self._interest: Counter[bytes] = Counter()
         # Subscribers are told apart by their file descriptors.
+        self._connected: set[int] = set()
         self._joined: set[int] = set()
         self._unpaced: set[int] = set()
         self.ready = wait_for == 0
         """Whether enough subscribers have joined."""
-        self._encode = wire.Encoder()
+        self._run, self._heartbeats = secrets.token_hex(8), 0
         self._next_heartbeat = 0.0
 
     def serve(self, timeout_ms: int = 0) -> None:
         """Admit subscribers and send heartbeats. Call it several times a second."""
         while True:
             parts = receive_parts(self._socket, timeout_ms)
-            while self._departures.poll(0):
-                self._joined.discard(recv_monitor_message(self._departures)["value"])
+            self._note_connections()
             if not parts:
                 break
             self._note_subscription(parts[0])
             timeout_ms = 0
-        if time.monotonic() >= self._next_heartbeat and self.wants(topics.HEARTBEAT):
+        if time.monotonic() >= self._next_heartbeat:
             self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
-            if self._paced:
-                self._send_to_counted(self._encode(topics.HEARTBEAT, Heartbeat(self._sources, True)), zmq.NOBLOCK)
-            self._send_to_others(self._encode(topics.HEARTBEAT, Heartbeat(self._sources, False)))
+            for peer in self._connected:
+                hang_up_if_vanished(peer)
+            if self.wants(topics.HEARTBEAT):
+                self._send_heartbeat()
 
     def wants(self, topic: str) -> bool:
         """Whether anyone has asked for this topic by name."""
@@ -88,13 +93,15 @@ class Outlet:
         self._send_to_others(parts)
 
     def flush(self) -> None:
-        """Wait until all that the counted subscribers are owed has left this process."""
+        """Wait until all that the counted subscribers are owed has reached their processes."""
         if not self._paced:
             return
         # Lingering would wait for the other subscribers too, so push a filler through and watch it go.
-        filler = zmq.Frame(bytes(_FLUSH_BYTES), copy=False, track=True)
+        body = msgpack.unpackb(self._heartbeat(paced=True)[1]) | {"padding": bytes(_FLUSH_BYTES)}
+        filler = zmq.Frame(msgpack.packb(body), copy=False, track=True)
         while not self._send_to_counted([b"~flush", filler]):
             self._check_stop()
+            self.serve()
         tracker = filler.tracker
         del filler
         while tracker is not None and not tracker.done:
@@ -102,9 +109,25 @@ class Outlet:
             self.serve(5)
 
     def close(self) -> None:
-        self._socket.disable_monitor()
-        self._departures.close(0)
-        self._socket.close(_LINGER_MS)
+        close_monitored(self._socket, self._events, _LINGER_MS)
+
+    def _heartbeat(self, paced: bool) -> wire.Parts:
+        return wire.encode(topics.HEARTBEAT, Heartbeat(self._sources, paced), self._run, self._heartbeats)
+
+    def _send_heartbeat(self) -> None:
+        if self._paced:
+            self._send_to_counted(self._heartbeat(paced=True), zmq.NOBLOCK)
+        self._send_to_others(self._heartbeat(paced=False))
+        self._heartbeats += 1
+
+    def _note_connections(self) -> None:
+        while self._events.poll(0):
+            report = recv_monitor_message(self._events)
+            if report["event"] == zmq.EVENT_ACCEPTED:
+                self._connected.add(report["value"])
+            else:
+                for peers in (self._connected, self._joined, self._unpaced):
+                    peers.discard(report["value"])
 
     def _note_subscription(self, frame: zmq.Frame) -> None:
         action, prefix = frame.bytes[:1], frame.bytes[1:]
@@ -118,13 +141,14 @@ class Outlet:
         if self.ready:
             return
         peer = int(frame.get(zmq.SRCFD))
+        if peer not in self._connected:
+            return
         if prefix == topics.UNPACED.encode():
             self._unpaced.add(peer)
         elif any(topic.startswith(prefix) for topic in self._label_topics):
             if self._paced and peer not in self._unpaced:
                 # Entered for everything, so that no dropping send ever reaches it. It filters for itself.
                 self._socket.subscribe(b"")
-            self._unpaced.discard(peer)
             self._joined.add(peer)
             self.ready = len(self._joined) >= self._wait_for
 

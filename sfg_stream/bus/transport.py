@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 POLL_MS = 100
 """The longest that any wait goes on before it checks whether to stop."""
+MAX_SUBSCRIPTION_BYTES = 4096
 
 _COMMON_OPTIONS = {
     zmq.LINGER: 0,

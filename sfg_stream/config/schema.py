@@ -27,8 +27,11 @@ class SourceConfig(PluginSection, frozen=True, kw_only=True):
     kind: str | None = None
     fps: Annotated[float, Meta(ge=1e-3, le=1e6)] = 30.0
     stills: bool = False
+    bits: Annotated[int, Meta(ge=8, le=16)] | None = None
     edges: str | None = None
     edges_kind: Literal["edge-map", "mask", "labels"] | None = None
+    missing_edges: Literal["stop", "empty", "detect"] = "stop"
+    edges_start: Annotated[int, Meta(ge=0)] = 0
     ignore_mask: str | None = None
 
 
@@ -52,6 +55,7 @@ class AggregatorConfig(Section, frozen=True):
     correlation: Annotated[float, Meta(gt=0, le=1)] = 0.1
     memory: NotNegative = 0.5
     consensus: Share = 0.1
+    hold: NotNegative = 0.2
     switch_cost: Positive = 3.0
     corner_discount: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     min_confidence: Annotated[float, Meta(gt=0.5, le=1)] = 0.55

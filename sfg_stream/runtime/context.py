@@ -11,7 +11,7 @@ from sfg_stream.bus.transport import POLL_MS, Transport
 from sfg_stream.errors import MessageError, PeerLost
 from sfg_stream.messages import Diagnostics, EndOfStream
 from sfg_stream.runtime.graph import Graph, NodeSpec
-from sfg_stream.runtime.signals import Signals
+from sfg_stream.runtime.signals import Aborted, Signals
 
 log = logging.getLogger(__name__)
 
@@ -55,12 +55,16 @@ class Context:
         self.live = graph.is_live(spec)
         self.restarts = 0
         self.open_inputs: set[str] = set()
-        self._losses = wire.LossCounter()
+        self._losses = wire.LossCounter(from_start=not self.live)
+        self._upstream = [node for node in graph.nodes.values() if set(node.outputs) & set(spec.inputs)]
+        self._ended_inputs: set[str] = set()
         expected = {topic: [node.name for node in graph.subscribers(topic)] for topic in spec.outputs}
-        self.publisher = Publisher(transport, graph.endpoint(spec), expected, not self.live, signals.check)
-        upstream = [node for node in graph.nodes.values() if set(node.outputs) & set(spec.inputs)]
+        self.publisher = Publisher(
+            transport, graph.listen_address(spec), expected, not self.live, self._check_stop, graph.compression(spec)
+        )
         queue = spec.backlog if self.live or spec.kind == "ingest" else _FILE_QUEUE
-        self._subscription = Subscription(transport, map(graph.endpoint, upstream), spec.name, queue)
+        endpoints = map(graph.endpoint, self._upstream)
+        self._subscription = Subscription(transport, endpoints, spec.name, queue, watched=True)
 
     def subscribe(self) -> None:
         """Join the input topics, which lets their publishers start."""
@@ -73,7 +77,7 @@ class Context:
 
     def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
         """The next input, or None after `timeout_ms`. Call it often: it also reports, and stops the node if told to."""
-        self.signals.check()
+        self._check_stop()
         if report := self.meter.report_if_due():
             self.publisher.take_roll()
             self.publisher.offer(topics.DIAGNOSTICS, report)
@@ -100,10 +104,26 @@ class Context:
         self._subscription.close()
         self.publisher.close()
 
+    def _check_stop(self, waiting_to_begin: bool = False) -> None:
+        self.signals.check()
+        if waiting_to_begin and self.signals.drain:
+            raise Aborted
+        if connection := self._subscription.connection:
+            connection.check()
+            if connection.breaks and not self.live:
+                self._check_publishers(connection.breaks)
+
+    def _check_publishers(self, gone: int) -> None:
+        """A publisher stays until we have read its end, so any that leaves before has failed."""
+        owing = [node.name for node in self._upstream if set(node.outputs) & set(self.spec.inputs) - self._ended_inputs]
+        if gone > len(self._upstream) - len(owing):
+            raise PeerLost(f"lost the node '{' or '.join(owing)}', and a file run can't go on without it")
+
     def _admit(self, delivery: wire.Delivery) -> None:
         topic, message = delivery.topic, delivery.message
         if isinstance(message, EndOfStream):
             self.open_inputs.remove(topic)
+            self._ended_inputs.add(topic)
             self._subscription.leave(topic)
             if message.failed:
                 raise PeerLost(f"the publisher of {topic} failed")

@@ -22,6 +22,8 @@ class Outcome:
     knock_on: bool = False
     """The error follows from another node's."""
     killed: bool = False
+    aborted: bool = False
+    """It stopped before the end of its streams, with no error of its own."""
 
     def raise_error(self) -> None:
         if self.error is not None:
@@ -35,8 +37,8 @@ def execute(spec: NodeSpec, graph: Graph, transport: Transport, signals: Signals
             context.restarts = restarts
             _run(context)
     except Aborted:
-        pass
-    except Exception as error:
+        return Outcome(meter.summary(), aborted=True)
+    except (Exception, SystemExit) as error:
         log.debug("%s failed", spec.name, exc_info=True)
         return Outcome(meter.summary(), describe(error), isinstance(error, InputError), isinstance(error, PeerLost))
     return Outcome(meter.summary())
@@ -46,7 +48,7 @@ def _run(context: Context) -> None:
     try:
         with closing(context.spec.build(context)) as node:
             node.run()
-    except Exception:
+    except (Exception, SystemExit):
         context.publisher.end(failed=True)
         raise
     context.publisher.end()

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from sfg_stream import registry, topics
-from sfg_stream.config import Config, NodeConfig
+from sfg_stream.bus.endpoints import tcp_address, to_listen_on
+from sfg_stream.config import Config, NodeConfig, SourceConfig
 from sfg_stream.config.plugins import prepare
 from sfg_stream.errors import InputError
-from sfg_stream.parameters import suggest
+from sfg_stream.parameters import parameter_names, suggest
 from sfg_stream.runtime.sources import kind_of
 
 STAGES = ("ingest", "contours", "sampler", "cues", "aggregator")
@@ -33,18 +34,24 @@ class NodeSpec:
     outputs: tuple[str, ...]
     placement: str
     endpoint: str | None
+    listen: str | None
     backlog: int
     build: Callable[..., Any]
 
 
 class Graph:
-    def __init__(self, config: Config, socket_folder: str | None = None) -> None:
-        """Without a private `socket_folder`, nodes meet at TCP ports counted from the config's `base_port`."""
-        sources = {name: replace(source, kind=kind_of(name, source)) for name, source in config.sources.items()}
+    def __init__(self, config: Config, launched_whole: bool = False, socket_folder: str | None = None) -> None:
+        """Unless one launcher starts them all, nodes meet at TCP ports counted from the config's `base_port`.
+
+        Otherwise they meet inside the process, or in a private `socket_folder` if there are several processes.
+        """
+        sources = {name: _resolved(name, source, config) for name, source in config.sources.items()}
         self.config = replace(config, sources=sources)
         self.socket_folder = socket_folder
         self.live = {name: registry.load("source", str(source.kind)).live for name, source in sources.items()}
         self.nodes = {spec.name: spec for spec in self._plan()}
+        self.placements = {node.placement for node in self.nodes.values()}
+        self._private = launched_whole and "external" not in self.placements
         self._check()
 
     def is_live(self, node: NodeSpec) -> bool:
@@ -58,10 +65,16 @@ class Graph:
         if node.endpoint is not None:
             return node.endpoint
         index = list(self.nodes).index(node.name)
-        placements = {other.placement for other in self.nodes.values()}
-        if self.socket_folder is None or "external" in placements:
+        if not self._private:
             return f"tcp://127.0.0.1:{self.config.base_port + index}"
-        return f"inproc://{node.name}" if placements == {"thread"} else f"ipc://{self.socket_folder}/{index}"
+        return f"ipc://{self.socket_folder}/{index}" if "process" in self.placements else f"inproc://{node.name}"
+
+    def listen_address(self, node: NodeSpec) -> str:
+        return node.listen or to_listen_on(self.endpoint(node))
+
+    def compression(self, node: NodeSpec) -> str:
+        """Only nodes that the config gives an endpoint can have subscribers on other hosts."""
+        return self.config.compression if node.endpoint and tcp_address(node.endpoint) else "none"
 
     def _plan(self) -> Iterator[NodeSpec]:
         config = self.config
@@ -90,6 +103,7 @@ class Graph:
             outputs=tuple(topics.topic(source, stream) for source in sources for stream in node.outputs),
             placement=section.placement or self.config.placement,
             endpoint=section.endpoint,
+            listen=section.listen,
             backlog=node.backlog,
             build=prepare("node", kind, section, f"nodes.{name}"),
         )
@@ -97,7 +111,30 @@ class Graph:
     def _check(self) -> None:
         if self.config.wait_for and not self.config.publish:
             raise InputError("--wait-for needs --publish, or no subscriber could ever join")
+        self._check_endpoints()
         published = {topic for node in self.nodes.values() for topic in node.outputs}
         for node in self.nodes.values():
             for topic in set(node.inputs) - published:
                 raise InputError(f"the node '{node.name}' subscribes to {topic}, which no node publishes")
+
+    def _check_endpoints(self) -> None:
+        owners = {self.config.publish: "--publish"}
+        for node in self.nodes.values():
+            if node.listen and not node.endpoint:
+                raise InputError(f"the node '{node.name}' has `listen` but no `endpoint` for the others to connect to")
+            endpoint = self.endpoint(node)
+            if (address := tcp_address(endpoint)) and address[0] in ("*", "0.0.0.0", "::"):
+                raise InputError(f"nothing can connect to {endpoint}: name {node.name}'s host, and put this in `listen`")
+            if (owner := owners.setdefault(endpoint, node.name)) != node.name:
+                raise InputError(f"{owner} and {node.name} can't both have the endpoint {endpoint}")
+
+
+def _resolved(name: str, source: SourceConfig, config: Config) -> SourceConfig:
+    """With its plugin chosen. One that opens sockets of its own gets the graph's keys."""
+    kind = kind_of(name, source)
+    security = {"keys": config.keys, "plaintext": config.plaintext}
+    if security.keys() & source.parameters.keys():
+        security = {}
+    wanted = parameter_names(registry.load("source", kind))
+    shared = {key: value for key, value in security.items() if value and key in wanted}
+    return replace(source, kind=kind, parameters=shared | source.parameters)

@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 
 from sfg_stream import topics
@@ -46,18 +46,23 @@ def launch(config: Config, on_progress: Callable[[Report], None] = lambda _: Non
 
     Call it from the main thread: it takes over Ctrl-C and SIGTERM until it returns.
     """
-    with tempfile.TemporaryDirectory(prefix="sfg-") as folder:
-        graph = Graph(config, None if only else folder)
-        if only is not None and only not in graph.nodes:
-            raise InputError(f"unknown node '{only}'; {suggest(only, graph.nodes)}")
-        launcher = _Launcher(graph, only)
-        with on_stop_signal(launcher.stop):
-            return launcher.run(on_progress)
+    graph = Graph(config, launched_whole=only is None)
+    if only is not None and only not in graph.nodes:
+        raise InputError(f"unknown node '{only}'; {suggest(only, graph.nodes)}")
+    launcher = _Launcher(graph, only)
+    with on_stop_signal(launcher.stop), ExitStack() as cleanup:
+        if only is None and "process" in graph.placements:
+            graph.socket_folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sfg-"))
+        return launcher.run(on_progress)
 
 
 class _Launcher:
     def __init__(self, graph: Graph, only: str | None) -> None:
         self._graph, self._only = graph, only
+        launched = [node for node in graph.nodes.values() if node.placement != "external"]
+        self._ours = [graph.nodes[only]] if only else launched
+        if not self._ours:
+            raise InputError("every node is placed as external, so start each with `sfg node NAME`")
         self._transport, self._signals = Transport(graph.config.keys, graph.config.plaintext), Signals()
         self._running: dict[str, ThreadNode | ProcessNode] = {}
         self._reports: dict[str, Diagnostics] = {}
@@ -68,7 +73,7 @@ class _Launcher:
 
     def stop(self, signal: int) -> None:
         """The first signal lets frames under way finish, and a second doesn't."""
-        if self._signals.drain or (self._only and self._graph.nodes[self._only].kind != "ingest"):
+        if self._signals.drain or not any(node.kind == "ingest" for node in self._ours):
             self._abort()
         elif not self._signals.abort:
             self._signals.drain, self._deadline = True, time.monotonic() + _DRAIN_SECONDS
@@ -79,22 +84,32 @@ class _Launcher:
         try:
             with closing(Subscription(self._transport, map(self._graph.endpoint, nodes), "launcher", 16)) as reports:
                 reports.join(topics.DIAGNOSTICS)
-                for spec in nodes:
-                    if spec.name == self._only or (not self._only and spec.placement != "external"):
-                        self._start(spec)
+                for spec in self._ours:
+                    self._start(spec)
                 while self._running and self._in_time():
                     self._listen(reports, on_progress)
                     self._reap()
         finally:
-            self._signals.abort = True
-            for name, node in self._running.items():
-                node.kill()
-                self._finished[name] = Outcome(Diagnostics(name), "did not stop when asked", knock_on=True)
-        if not self._running:
-            self._transport.close()
+            self._stop_the_rest()
         for outcome in sorted(self._finished.values(), key=lambda outcome: outcome.knock_on):
             outcome.raise_error()
         return Report(self._graph, self._reports, self._stop_signal)
+
+    def _stop_the_rest(self) -> None:
+        # Reached with time left only by an error of our own, and then too the outputs should be finished.
+        self._signals.failed |= not self._signals.abort and bool(self._running)
+        self._abort()
+        while self._running and self._in_time():
+            time.sleep(_WATCH_MS / 1000)
+            self._reap()
+        for name, node in self._running.items():
+            node.kill()
+            # A stage may be deep in a long frame, but only a node at the end of the graph has output to lose.
+            if not self._graph.nodes[name].outputs:
+                self._finished[name] = Outcome(Diagnostics(name), "did not stop when asked", knock_on=True)
+            self._reports.setdefault(name, Diagnostics(name))
+        if not any(isinstance(node, ThreadNode) for node in self._running.values()):
+            self._transport.close()
 
     def _start(self, spec: NodeSpec) -> None:
         if spec.placement == "process" and not self._only:
@@ -123,11 +138,10 @@ class _Launcher:
                 continue
             if self._stop_signal and (outcome.killed or outcome.knock_on):
                 # A service manager signals every process at once, and that is no failure.
-                outcome = Outcome(outcome.diagnostics)
-                self._abort()
+                outcome = Outcome(self._reports.get(name, outcome.diagnostics), aborted=True)
             self._finished[name], self._reports[name] = outcome, outcome.diagnostics
-            if outcome.error is not None:
-                self._signals.failed = True
+            self._signals.failed |= outcome.error is not None
+            if outcome.aborted or outcome.error is not None:
                 self._abort()
 
     def _may_restart(self, name: str) -> bool:

@@ -5,6 +5,7 @@ open, so the end of input means that the launcher is gone. The `Outcome` goes to
 """
 
 import os
+import shutil
 import sys
 import threading
 import time
@@ -39,7 +40,7 @@ def main() -> None:
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
     configure_logging(order.verbose)
     signals = Signals()
-    threading.Thread(target=_follow_launcher, args=(sys.stdin.buffer, signals), daemon=True).start()
+    threading.Thread(target=_follow_launcher, args=(sys.stdin.buffer, signals, order.socket_folder), daemon=True).start()
     received: list[int] = []
 
     def stop(number: int) -> None:
@@ -47,7 +48,8 @@ def main() -> None:
         signals.abort = True
 
     with on_stop_signal(stop):
-        graph, transport = Graph(order.config, order.socket_folder), Transport()
+        graph = Graph(order.config, launched_whole=True, socket_folder=order.socket_folder)
+        transport = Transport(order.config.keys, order.config.plaintext)
         outcome = execute(graph.nodes[order.node], graph, transport, signals, order.restarts)
         transport.close()
     if received:
@@ -60,10 +62,12 @@ def main() -> None:
         os._exit(0)
 
 
-def _follow_launcher(lines: BinaryIO, signals: Signals) -> None:
+def _follow_launcher(lines: BinaryIO, signals: Signals, socket_folder: str | None) -> None:
     for line in lines:
         setattr(signals, line.decode().strip(), True)
     signals.abort = True
+    if socket_folder:
+        shutil.rmtree(socket_folder, ignore_errors=True)
     time.sleep(_ORPHAN_SECONDS)
     os._exit(1)
 
