@@ -93,7 +93,9 @@ def _table(rows: list[_ContourRecord]) -> ContourTable:
 def _origin_columns(origins: list[Origin]) -> OriginColumns | None:
     if not origins:
         return None
-    regions = [(one.left_region, one.right_region) for one in origins if None not in (one.left_region, one.right_region)]
+    regions = [
+        (one.left_region, one.right_region) for one in origins if None not in (one.left_region, one.right_region)
+    ]
     vertices = np.array([one.vertices for one in origins], np.int32)
     return OriginColumns([one.contour for one in origins], vertices, np.array(regions, np.int32) if regions else None)
 

@@ -6,13 +6,15 @@ it is built. One that remembers anything between frames forgets it when `header.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from sfg_stream.header import Stamp
-from sfg_stream.messages import Samples, SuppliedEdges, View
+from sfg_stream.messages import Samples, View
 from sfg_stream.vision.polylines import Polylines
+
+__all__ = ["Capture", "Cue", "Detector", "Polylines", "Reading", "Samples", "Source", "Unreadable", "View"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,8 @@ class Capture:
     stamp: Stamp | None = None
     name: str = ""
     frame_id: str = ""
-    edges: SuppliedEdges | None = None
+    edges: Any = None
+    """Contours that take the detector's place, in any form that `Labeler` accepts."""
     seq: int | None = None
     """Left out, frames are numbered as they come."""
     reset: bool = False

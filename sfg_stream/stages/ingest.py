@@ -2,9 +2,9 @@
 
 from sfg_stream.config import SourceConfig
 from sfg_stream.header import Header, Stamp
-from sfg_stream.inputs.edges import EdgeFiles
+from sfg_stream.inputs.edges import EdgeFiles, EdgeReader
 from sfg_stream.inputs.pixels import PixelConverter
-from sfg_stream.messages import Frame
+from sfg_stream.messages import Frame, SuppliedEdges
 from sfg_stream.plugin import Capture
 from sfg_stream.vision.images import size_of
 
@@ -12,8 +12,9 @@ from sfg_stream.vision.images import size_of
 class Ingest:
     def __init__(self, name: str, source: SourceConfig) -> None:
         self._name, self._source = name, source
-        self._convert = PixelConverter()
+        self._convert = PixelConverter(source.bits, source.stills)
         self._edge_files = EdgeFiles(source) if source.edges else None
+        self._read_edges = EdgeReader(source.edges_kind, related=not source.stills)
         self._previous: Header | None = None
 
     def __call__(self, capture: Capture) -> Frame:
@@ -31,9 +32,15 @@ class Ingest:
             stamp=stamp,
             width=width,
             height=height,
-            reset=capture.reset or self._source.stills or not continues,
+            reset=capture.reset or self._source.stills or self._convert.rescaled or not continues,
             shed=capture.shed,
         )
-        frame = Frame(header, image, self._edge_files(header) if self._edge_files else capture.edges)
+        frame = Frame(header, image, self._edges(capture, header))
         self._previous = header
         return frame
+
+    def _edges(self, capture: Capture, header: Header) -> SuppliedEdges | None:
+        """Edge files take the place of recorded edges, but not of those that a caller gives with the frame."""
+        if capture.edges is None or isinstance(capture.edges, SuppliedEdges):
+            return self._edge_files(header) if self._edge_files else capture.edges
+        return self._read_edges(capture.edges, header.size)

@@ -1,0 +1,171 @@
+"""Frames that another program sends."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import zmq
+from msgspec import Meta
+
+from sfg_stream import pushes
+from sfg_stream.bus.connection import Connection
+from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
+from sfg_stream.errors import InputError, MessageError
+from sfg_stream.inputs.edges import EdgeReader
+from sfg_stream.inputs.edges.pairing import EdgePairing, Pairs, Waiting
+from sfg_stream.inputs.edges.pictures import Kind
+from sfg_stream.inputs.image_files import decode_image
+from sfg_stream.inputs.pixels import PixelConverter
+from sfg_stream.plugin import Capture, Source, Unreadable
+from sfg_stream.vision.images import size_of
+
+_QUEUE = 8
+_LAST_REPLY_MS = 500
+
+
+class Push(Source):
+    """Frames sent by an app or by imagezmq: push://HOST:PORT listens, and sub://HOST:PORT joins a publisher."""
+
+    live = True
+
+    def __init__(
+        self,
+        uri: str,
+        /,
+        pair_edges: bool = False,
+        edges_wait: Annotated[float, Meta(gt=0, le=60)] = 1.0,
+        unpaired: Literal["drop", "empty", "detect"] = "drop",
+        edges_kind: Kind | None = None,
+        keys: str | None = None,
+        plaintext: bool = False,
+    ) -> None:
+        self._pairing = EdgePairing(edges_wait) if pair_edges else None
+        self._unpaired, self._read_edges = unpaired, EdgeReader(edges_kind)
+        self._sender: bytes | None = None
+        self._ended = False
+        self._transport = Transport(keys, plaintext)
+        try:
+            self._inbox = (_Subscriber if uri.startswith("sub://") else _Listener)(self._transport, _endpoint(uri))
+        except InputError:
+            self._transport.close()
+            raise
+
+    @staticmethod
+    def accepts(uri: str) -> bool:
+        return uri.startswith(("push://", "sub://"))
+
+    def frames(self) -> Iterator[Capture | Unreadable]:
+        while not self._ended:
+            results = self._next_results()
+            if self._pairing:
+                results += self._completed(self._pairing.expire(math.inf if self._ended else time.monotonic()))
+            yield from results
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _next_results(self) -> list[Capture | Unreadable]:
+        try:
+            if (parts := self._inbox.receive()) is None:
+                return []
+        except MessageError as error:
+            return [Unreadable(f"dropped a push: {error}")]
+        try:
+            results = self._take(pushes.decode(parts), sum(part.nbytes for part in parts))
+        except InputError as error:
+            self._inbox.reply(pushes.REFUSED + str(error).encode())
+            return [Unreadable(f"dropped a push: {error}")]
+        self._inbox.reply(pushes.ACCEPTED)
+        return results
+
+    def _take(self, push: pushes.Push, size: int) -> list[Capture | Unreadable]:
+        if push.topic == "end":
+            self._ended = True
+            return []
+        if push.topic == "edges":
+            if self._pairing is None:
+                raise InputError("this graph takes no edges topic; start it with --set source.pair_edges=true")
+            return self._completed(self._pairing.add_edges(Waiting(push.stamp, push.edges, time.monotonic(), size)))
+        capture = self._capture(push)
+        if self._pairing is None or push.edges is not None:
+            return [capture]
+        if push.stamp is None:
+            raise InputError("a frame needs a stamp to be paired with its edges")
+        return self._completed(
+            self._pairing.add_frame(Waiting(push.stamp, capture, time.monotonic(), capture.image.nbytes))
+        )
+
+    def _capture(self, push: pushes.Push) -> Capture:
+        image = decode_image(push.image, "the pushed image") if isinstance(push.image, bytes) else push.image
+        # Refused here, a bad image costs one frame and not the run. Deeper ones are scaled with the stream in mind.
+        converted = PixelConverter()(image)
+        capture = Capture(converted if image.dtype == np.uint8 else image, push.stamp, push.name, push.frame_id)
+        capture = capture if push.edges is None else self._with_edges(capture, push.edges)
+        # Another connection may be another camera.
+        previous, self._sender = self._sender, self._inbox.sender
+        return replace(capture, reset=push.reset or previous != self._sender)
+
+    def _completed(self, pairs: Pairs) -> list[Capture | Unreadable]:
+        return [self._complete(capture, edges) for capture, edges in pairs]
+
+    def _complete(self, capture: Capture, edges: Any) -> Capture | Unreadable:
+        assert capture.stamp is not None
+        if edges is None and self._unpaired == "detect":
+            return capture
+        try:
+            if edges is None and self._unpaired == "drop":
+                raise InputError("no edges came for it in time")
+            return self._with_edges(capture, [] if edges is None else edges)
+        except InputError as error:
+            return Unreadable(f"dropped the frame stamped {capture.stamp.seconds:.6f}: {error}")
+
+    def _with_edges(self, capture: Capture, edges: Any) -> Capture:
+        return replace(capture, edges=self._read_edges(edges, size_of(capture.image)))
+
+
+class _Listener:
+    """Takes messages from REQ and DEALER sockets, and answers those that come with an envelope."""
+
+    def __init__(self, transport: Transport, endpoint: str) -> None:
+        self._socket = transport.bind(zmq.ROUTER, endpoint, {zmq.RCVHWM: _QUEUE, zmq.LINGER: _LAST_REPLY_MS})
+        self._envelope: list[zmq.Frame] = []
+        self.sender = b""
+
+    def receive(self) -> list[memoryview] | None:
+        if (parts := receive_parts(self._socket, POLL_MS)) is None:
+            return None
+        delimiter = next((index for index, part in enumerate(parts[:-1]) if not len(part)), 0)
+        self.sender, self._envelope = parts[0].bytes, parts[: delimiter + 1] if delimiter else []
+        return [part.buffer for part in parts[delimiter + 1 :]]
+
+    def reply(self, answer: bytes) -> None:
+        if self._envelope:
+            self._socket.send_multipart([*self._envelope, answer])
+
+
+class _Subscriber:
+    def __init__(self, transport: Transport, endpoint: str) -> None:
+        self._connection = Connection(transport, zmq.SUB, [endpoint], {zmq.RCVHWM: _QUEUE})
+        self._connection.socket.subscribe(b"")
+
+    @property
+    def sender(self) -> bytes:
+        return b"%d" % self._connection.breaks
+
+    def receive(self) -> list[memoryview] | None:
+        parts = self._connection.receive(POLL_MS)
+        return None if parts is None else [part.buffer for part in parts]
+
+    def reply(self, answer: bytes) -> None:
+        """A publisher takes no answers."""
+
+
+def _endpoint(uri: str) -> str:
+    scheme, _, address = uri.partition("://")
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal():
+        raise InputError(f"{uri} names no port; a source looks like {scheme}://127.0.0.1:5556")
+    return f"tcp://{host or '127.0.0.1'}:{port}"

@@ -1,0 +1,92 @@
+"""Pushing frames into a running graph. Like `subscribe`, this loads neither OpenCV nor Numba."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zmq
+
+from sfg_stream import pushes
+from sfg_stream.bus.connection import Connection
+from sfg_stream.bus.transport import POLL_MS, Transport
+from sfg_stream.errors import InputError, SfgError
+from sfg_stream.header import Stamp
+from sfg_stream.inputs.stamps import to_stamp
+from sfg_stream.limits import MAX_MESSAGE_BYTES
+
+
+class FrameSender:
+    """Sends to a graph whose source is `push://HOST:PORT`. Use one per thread.
+
+    Each call returns once the graph has the message, which is before it is labelled. It raises InputError if the graph
+    refuses it, and SfgError if no answer comes in `timeout` seconds. The sender stays usable after either.
+    """
+
+    def __init__(self, endpoint: str, *, timeout: float | None = 30, keys: str | Path | None = None) -> None:
+        self._endpoint = endpoint.replace("push://", "tcp://", 1)
+        self._timeout = math.inf if timeout is None else timeout
+        self._requests = 0
+        self._transport = Transport(keys)
+        # Nothing is queued for a graph that isn't there, so one that starts later gets no stale frames.
+        self._connection = Connection(self._transport, zmq.DEALER, [self._endpoint], {zmq.IMMEDIATE: 1, zmq.SNDHWM: 1})
+
+    def send(
+        self,
+        frame: np.ndarray | bytes,
+        *,
+        edges: Any = None,
+        stamp: Any = None,
+        name: str = "",
+        frame_id: str = "",
+        reset: bool = False,
+    ) -> Stamp:
+        """`frame` is BGR or gray, or the bytes of a JPEG or PNG. Returns its stamp, by default the present time."""
+        when = Stamp.from_nanoseconds(time.time_ns()) if stamp is None else to_stamp(stamp)
+        self._request("frames", image=frame, edges=edges, stamp=vars(when), name=name, frame_id=frame_id, reset=reset)
+        return when
+
+    def send_edges(self, edges: Any, stamp: Any) -> None:
+        """The edges of the frame with this stamp, which may be sent before or after, and by another sender."""
+        self._request("edges", edges=edges, stamp=vars(to_stamp(stamp)))
+
+    def end(self) -> None:
+        """End the graph's stream. Closing the sender doesn't, so that an app can restart."""
+        self._request("end")
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> "FrameSender":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _request(self, topic: pushes.Topic, **fields: Any) -> None:
+        parts = pushes.encode(topic, **fields)
+        if len(parts[1]) > MAX_MESSAGE_BYTES:
+            raise InputError(f"the message is past the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+        # The number tells this request's answer from a late one to a request that timed out.
+        self._requests += 1
+        number, deadline = b"%d" % self._requests, time.monotonic() + self._timeout
+        while not self._offer([number, b"", *parts], deadline):
+            self._connection.check()
+        while not (reply := self._connection.receive(self._time_left_ms(deadline))) or reply[0].bytes != number:
+            pass
+        if reply[-1].bytes != pushes.ACCEPTED:
+            raise InputError(reply[-1].bytes.removeprefix(pushes.REFUSED).decode(errors="replace"))
+
+    def _offer(self, parts: list[bytes], deadline: float) -> bool:
+        self._connection.socket.poll(self._time_left_ms(deadline), zmq.POLLOUT)
+        try:
+            self._connection.socket.send_multipart(parts, zmq.DONTWAIT, copy=False)
+        except zmq.Again:
+            return False
+        return True
+
+    def _time_left_ms(self, deadline: float) -> int:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise SfgError(f"no answer from {self._endpoint} in {self._timeout:g} s; is a graph reading push:// there?")
+        return math.ceil(min(POLL_MS, 1000 * left))
