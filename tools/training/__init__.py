@@ -1,0 +1,1 @@
+"""Training of the default preset's network. `train.py` is the entry, and docs/model-card.md gives the recipe."""

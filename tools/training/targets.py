@@ -1,0 +1,72 @@
+"""Dense training targets, made from each kind of truth.
+
+Targets are (H, W, 4) float16:
+- ridge: a thin line along every boundary, as high as the boundary is sure
+- band: a wider line along the boundaries that have an owner
+- pull x, pull y: band times the unit normal into the figure, shortened to 2p - 1 where the owner has probability p
+"""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sfg_stream.scoring.matching import Contours, along
+
+RIDGE_SIGMA = 1.3  # pixels
+BAND_SIGMA = 2.8
+_DEPTH_BAND_SIGMA = 4.0  # measured depth steps lie several pixels off the image's edges
+_DEPTH_STEPS = (0.02, 0.05)  # hysteresis, in log depth
+
+
+def from_lines(lines: NDArray, band_sigma: float = BAND_SIGMA) -> NDArray:
+    """Widen (H, W, 4) targets that are one pixel thick."""
+    ridge = _widen(lines[..., 0], RIDGE_SIGMA).clip(max=1)
+    owned = _widen(lines[..., 1:], band_sigma)
+    return np.dstack([ridge, owned / owned[..., :1].clip(min=1)]).astype(np.float16)
+
+
+def from_contours(contours: Contours, shape: tuple[int, ...]) -> NDArray:
+    """From a truth file's contours, for an image of `shape`."""
+    points = along(contours, [contour["owner"] for contour in contours])
+    values = np.column_stack([np.ones(len(points)), abs(points.value), points.normal * points.value[:, None]])
+    lines = np.zeros((*shape[:2], 4), np.float32)
+    for offset in ((0, 0), (0, 1), (1, 0), (1, 1)):
+        pixel = np.floor(points.xy) + offset
+        share = (1 - abs(points.xy - pixel)).prod(axis=1, keepdims=True)
+        x, y = pixel.astype(int).clip(0, (shape[1] - 1, shape[0] - 1)).T
+        np.add.at(lines, (y, x), share * values)
+    return from_lines(lines)
+
+
+def from_drawings(share: NDArray) -> NDArray:
+    """From the (H, W) uint8 share of people who drew a boundary at each pixel. Nothing is owned."""
+    lines = np.zeros((*share.shape, 4), np.float32)
+    # The drawings mark the pixel above and left of each crack, and an even box filter moves them back onto it.
+    lines[..., 0] = cv2.blur(share.astype(np.float32) / 255, (2, 2))
+    return from_lines(lines)
+
+
+def from_depth(depth: NDArray) -> NDArray:
+    """From (H, W) depth in any unit. The ridge stays empty, because the steps are too far off to teach it."""
+    nearness = -np.log(depth.astype(np.float32) + 4)
+    # A slanted surface has the same slope at both scales, so only steps remain.
+    step = 5 * (slope(nearness, 1.5) - slope(nearness, 5))
+    step *= ((step * slope(nearness, 1.5)).sum(axis=2) > 0)[..., None]
+    dx, dy = (1000 * step).astype(np.int16).transpose(2, 0, 1).copy()
+    on_step = cv2.Canny(dx, dy, 1000 * _DEPTH_STEPS[0], 1000 * _DEPTH_STEPS[1], L2gradient=True) > 0
+    lines = np.zeros((*depth.shape, 4), np.float32)
+    lines[on_step, 1] = 1
+    lines[on_step, 2:] = step[on_step] / np.linalg.norm(step[on_step], axis=1, keepdims=True)
+    return from_lines(lines, _DEPTH_BAND_SIGMA)
+
+
+def slope(field: NDArray, sigma: float) -> NDArray:
+    """The (H, W, 2) gradient, x first, of a smoothed (H, W) field."""
+    return np.dstack(np.gradient(cv2.GaussianBlur(field, (0, 0), sigma))[::-1])
+
+
+def _widen(lines: NDArray, sigma: float) -> NDArray:
+    """A Gaussian blur that keeps a straight line's height."""
+    return cv2.GaussianBlur(lines, (0, 0), sigma) * (sigma * math.sqrt(2 * math.pi))
