@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from sfg_stream.bus import compression
+from sfg_stream.bus.compression import JPEG_QUALITY
 from sfg_stream.bus.vetting import vet
 from sfg_stream.errors import MessageError, describe
 from sfg_stream.labels import Labels
@@ -36,7 +37,6 @@ _NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uin
 _DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("bool", *_NUMBERS)}
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _OWN_PART_BYTES = 65536
-_COMPRESS = {"lossless": compression.compress_lossless, "jpeg": compression.compress_jpeg}
 _EXPAND = {"lossless": compression.expand_lossless, "jpeg": compression.expand_jpeg}
 
 T = TypeVar("T")
@@ -54,11 +54,14 @@ class Delivery:
     """As received, for passing on unchanged."""
 
 
-def encode(topic: str, message: object, run: str, counter: int, compress: str = "none") -> list[Any]:
+def encode(
+    topic: str, message: object, run: str, counter: int, compress: str = "none", quality: int = JPEG_QUALITY
+) -> list[Any]:
     """`compress` is none, lossless or jpeg. Only a source's frame is ever made a JPEG, so that losses don't add up."""
     kind = _TYPE_NAMES[type(message)]
-    # Labels stay in one piece, so that they are easy to read in any language.
-    pack = _ArrayPacker(attach=kind != "labels", compress=compress if kind == "frame" else _lossless(compress))
+    # Labels stay in one piece, to be easy to read in any language, and so does whatever a recording stores.
+    attach = kind != "labels" and compress == "none"
+    pack = _ArrayPacker(attach, compress if kind == "frame" else _lossless(compress), quality)
     body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=pack)
     envelope = {"version": VERSION, "type": kind, "run": run, "counter": counter}
     return [topic.encode(), msgpack.packb(envelope | body), *pack.attached]
@@ -67,15 +70,15 @@ def encode(topic: str, message: object, run: str, counter: int, compress: str = 
 class Encoder:
     """Numbers the messages of one run, by topic."""
 
-    def __init__(self, compress: str = "none") -> None:
-        self._run, self._compress = secrets.token_hex(8), compress
+    def __init__(self, compress: str = "none", quality: int = JPEG_QUALITY) -> None:
+        self._run, self._compress, self._quality = secrets.token_hex(8), compress, quality
         self._counters: Counter[str] = Counter()
 
     def __call__(self, topic: str, message: object) -> list[Any]:
         counter = self._counters[topic]
         # An end may be repeated, and that should not look like a loss.
         self._counters[topic] += not isinstance(message, EndOfStream)
-        return encode(topic, message, self._run, counter, self._compress)
+        return encode(topic, message, self._run, counter, self._compress, self._quality)
 
 
 class _Envelope(msgspec.Struct):
@@ -145,8 +148,8 @@ def _lossless(compress: str) -> str:
 
 
 class _ArrayPacker:
-    def __init__(self, attach: bool, compress: str) -> None:
-        self._attach, self._compress = attach, compress
+    def __init__(self, attach: bool, compress: str, quality: int = JPEG_QUALITY) -> None:
+        self._attach, self._compress, self._quality = attach, compress, quality
         self.attached: list[np.ndarray] = []
 
     def __call__(self, array: np.ndarray | np.generic) -> Any:
@@ -154,7 +157,9 @@ class _ArrayPacker:
             return array.item()
         packed = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape}
         if self._compress != "none" and array.dtype == np.uint8 and array.ndim in (2, 3) and array.size:
-            return packed | {"compression": self._compress, "data": _COMPRESS[self._compress](array)}
+            lossy = self._compress == "jpeg"
+            data = compression.compress_jpeg(array, self._quality) if lossy else compression.compress_lossless(array)
+            return packed | {"compression": self._compress, "data": data}
         if not self._attach or array.nbytes < _OWN_PART_BYTES:
             return packed | {"data": array.tobytes()}
         self.attached.append(np.ascontiguousarray(array))

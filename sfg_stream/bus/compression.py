@@ -1,4 +1,7 @@
-"""Making images smaller for the way to another host. All are uint8, (height, width) or (height, width, channels)."""
+"""Making images smaller, for another host or a recording. All are uint8, (height, width) or (height, width, channels).
+
+Recordings hold these forms, so they can never change.
+"""
 
 import math
 import struct
@@ -6,15 +9,29 @@ import struct
 import numpy as np
 import zstandard
 
-_JPEG_QUALITY = 95
+from sfg_stream.limits import MAX_FRAME_SIDE
+
+JPEG_QUALITY = 95
+
+# Differences seldom repeat, so the search for repeats is all but switched off. That leaves Huffman coding.
+_ENTROPY_ONLY = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, window_log=17)
 _JPEG_BASELINE_FRAME = 0xFFC0
 # What may come before the frame's size: a JFIF header, and quantisation tables.
 _JPEG_PREAMBLE = (0xFFE0, 0xFFDB)
 
 
 def compress_lossless(image: np.ndarray) -> bytes:
-    """Zstandard over each row's difference from the one above, modulo 256."""
-    return zstandard.ZstdCompressor(1).compress(np.diff(image, axis=0, prepend=np.uint8(0)).tobytes())
+    """Zstandard over the planes (of BGR: B-G, G and R-G), differenced down and then across, all modulo 256."""
+    planes = np.moveaxis(np.atleast_3d(image), 2, 0).copy()
+    if len(planes) == 3:
+        planes[0] -= planes[1]
+        planes[2] -= planes[1]
+    down = np.empty_like(planes)
+    down[:, 0] = planes[:, 0]
+    np.subtract(planes[:, 1:], planes[:, :-1], out=down[:, 1:])
+    planes[..., 0] = down[..., 0]
+    np.subtract(down[..., 1:], down[..., :-1], out=planes[..., 1:])
+    return zstandard.ZstdCompressor(compression_params=_ENTROPY_ONLY).compress(planes.data)
 
 
 def expand_lossless(data: bytes, shape: list[int]) -> np.ndarray:
@@ -24,13 +41,22 @@ def expand_lossless(data: bytes, shape: list[int]) -> np.ndarray:
         differences = np.frombuffer(zstandard.ZstdDecompressor().decompress(data), np.uint8)
     except zstandard.ZstdError as error:
         raise ValueError(error) from None
-    return np.cumsum(differences.reshape(shape), axis=0, dtype=np.uint8)
+    planes = np.cumsum(differences.reshape(-1, shape[0], shape[1]), axis=2, dtype=np.uint8)
+    if shape[0] > MAX_FRAME_SIDE:
+        np.cumsum(planes, axis=1, dtype=np.uint8, out=planes)
+    else:
+        # For an image, this is ten times as fast as cumsum down the columns.
+        for row in range(1, shape[0]):
+            planes[:, row] += planes[:, row - 1]
+    if len(planes) == 3:
+        return np.stack((planes[0] + planes[1], planes[1], planes[2] + planes[1]), axis=2)
+    return np.ascontiguousarray(np.moveaxis(planes, 0, 2)).reshape(shape)
 
 
-def compress_jpeg(image: np.ndarray) -> bytes:
+def compress_jpeg(image: np.ndarray, quality: int = JPEG_QUALITY) -> bytes:
     import cv2
 
-    return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes()
+    return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
 def expand_jpeg(data: bytes, shape: list[int]) -> np.ndarray:

@@ -4,20 +4,25 @@ from pathlib import Path
 
 from sfg_stream.recording.format import profile_of
 
-_ROS2_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
-_METADATA = "metadata.yaml"
+_ROS1_ENDINGS = (".bag", ".bag.active")
 
 
 def is_bag(path: Path) -> bool:
-    if path.is_dir():
-        return bool(bag_members(path))
-    return path.name.lower().endswith((".bag", ".bag.active", ".db3")) or profile_of(path) == "ros2"
+    return bool(bag_members(path)) if path.is_dir() else is_ros1_bag(path) or _is_ros2_storage(path)
+
+
+def is_ros1_bag(path: Path) -> bool:
+    return path.name.lower().endswith(_ROS1_ENDINGS) and not path.is_dir()
 
 
 def bag_members(folder: Path) -> list[Path]:
     """The files of a rosbag2 folder; none for any other folder."""
-    storage = [path for suffix in _ROS2_STORAGE for path in folder.glob(f"*{suffix}")]
-    # A recorder that was killed leaves no metadata.
-    if storage and ((folder / _METADATA).exists() or any(path.stem == f"{folder.name}_0" for path in storage)):
-        return [*storage, folder / _METADATA]
-    return []
+    candidates = (path for pattern in ("*.db3", "*.mcap", "*.zstd") for path in folder.glob(pattern))
+    storage = [path for path in candidates if path.suffix == ".zstd" or _is_ros2_storage(path)]
+    metadata = folder / "metadata.yaml"
+    # A recorder that was killed leaves no metadata, but its files are still numbered.
+    return [*storage, metadata] if any(metadata.exists() or path.stem.endswith("_0") for path in storage) else []
+
+
+def _is_ros2_storage(path: Path) -> bool:
+    return path.suffix.lower() == ".db3" or profile_of(path) == "ros2"

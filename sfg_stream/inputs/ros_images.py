@@ -7,6 +7,7 @@ import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.header import NANOSECONDS, Stamp
+from sfg_stream.inputs.image_files import decode_image
 from sfg_stream.limits import check_frame_size
 from sfg_stream.plugin import Capture
 
@@ -81,9 +82,9 @@ def _decompress(data: np.ndarray, description: str) -> np.ndarray:
     """The bytes say what the codec is. Publishers describe it in too many ways, and often wrongly."""
     if data[_DEPTH_HEADER_BYTES:][: len(_PNG_SIGNATURE)].tobytes() == _PNG_SIGNATURE:
         data = data[_DEPTH_HEADER_BYTES:]  # compressedDepth
-    image = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) if data.size else None
-    if image is None:
-        raise InputError(f"the compressed image ({description!r:.60}) is not a JPEG, PNG or TIFF that can be decoded")
+    # The camera's calibration holds for the pixels as they are, so an EXIF rotation must not turn them.
+    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    image = decode_image(data.tobytes(), f"the data in the format {description!r:.60}", flags)
     # A Bayer image is compressed as gray, and only the description tells it apart.
     encoding = description.partition(";")[0].strip().lower()
     is_mosaic = image.ndim == 2 and encoding.startswith("bayer") and encoding in _ENCODINGS

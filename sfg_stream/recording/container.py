@@ -74,7 +74,7 @@ def unchunk(data: bytes) -> Iterator[records.Channel | records.Message]:
         raise MessageError(f"the compression {chunk.compression!r:.20} is not supported")
     if chunk.uncompressed_size > MAX_RECORD_BYTES:
         raise MessageError(f"a chunk is past the limit of {MAX_RECORD_BYTES >> 20:,} MB")
-    inner = decompress(chunk.data, chunk.uncompressed_size) if chunk.compression else chunk.data
+    inner = _decompress(chunk.data, chunk.uncompressed_size) if chunk.compression else chunk.data
     if chunk.uncompressed_crc not in (0, zlib.crc32(inner)):
         raise MessageError("the checksum doesn't match")
     file = BytesIO(inner)
@@ -83,7 +83,7 @@ def unchunk(data: bytes) -> Iterator[records.Channel | records.Message]:
             yield parse(records.Channel if place.opcode == Opcode.CHANNEL else records.Message, content(file, place))
 
 
-def decompress(data: bytes, size: int) -> bytes:
+def _decompress(data: bytes, size: int) -> bytes:
     """Exactly `size` bytes from Zstandard data, whatever size that claims for itself."""
     try:
         inner = zstandard.ZstdDecompressor().stream_reader(data).read(size)

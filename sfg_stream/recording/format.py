@@ -6,6 +6,7 @@ from pathlib import Path
 MAGIC = b"\x89MCAP0\r\n"
 PROFILE = "sfg-stream"
 VERSION = 1
+LOSSLESS = "lossless"
 
 # The names of MCAP metadata records.
 ABOUT = "sfg-stream"

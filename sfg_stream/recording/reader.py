@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from mcap import records
@@ -21,11 +21,12 @@ from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
 from sfg_stream.parameters import suggest
 from sfg_stream.recording import container, format
-from sfg_stream.recording.frames import decode_frame
 
 _CHUNK_TIMES = struct.Struct("<QQ")
 _INDEX_START = struct.Struct("<HI")
 _INDEX_ENTRY_BYTES = 16
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,17 @@ class Entry:
     _labels: bytes = field(repr=False)
 
     def frame(self) -> Frame:
-        return decode_frame(self._frame)
+        return _decode(self._frame, Frame)
 
     def labels(self) -> Labels:
-        labels = wire.decode([b"", self._labels]).message
-        if not isinstance(labels, Labels):
-            raise MessageError(f"a {type(labels).__name__} is stored in place of labels")
-        return labels
+        return _decode(self._labels, Labels)
+
+
+def _decode(data: bytes, kind: type[T]) -> T:
+    message = wire.decode([b"", data]).message
+    if not isinstance(message, kind):
+        raise MessageError(f"{type(message).__name__} is stored in place of {kind.__name__}")
+    return message
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,14 @@ class RecordingReader:
 
     def __len__(self) -> int:
         return sum(self.frame_counts.values())
+
+    @property
+    def inexactness(self) -> list[str]:
+        """One line for each reason why labelling this again may not give the recorded labels."""
+        lossy = (
+            [] if self.about.get("frames") == format.LOSSLESS else ["the frames are lossy, so new labels will differ"]
+        )
+        return lossy + [f"new labels may differ from frame {b.seq} of {b.source} on: {b.cause}" for b in self.breaks]
 
     def entries(self, start: float = 0.0, end: float = math.inf, source: str | None = None) -> Iterator[Entry]:
         """Those whose time is from `start` to `end` inclusive, in order."""

@@ -18,14 +18,15 @@ from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
 from sfg_stream.recording import format
 from sfg_stream.recording.container import MAX_RECORD_BYTES
-from sfg_stream.recording.frames import StoredFrame, encode_frame
 from sfg_stream.recording.timeline import Timeline
 
 _FLUSH_SECONDS = 0.4
 _FLUSH_BYTES = 8 * 2**20
-_STORED: dict[str, type] = {topics.FRAMES: StoredFrame, topics.FIGURE_GROUND: Labels}
+_STORED: dict[str, type] = {topics.FRAMES: Frame, topics.FIGURE_GROUND: Labels}
 _ARRAY_SCHEMA = {
-    "description": "An array: `data` holds its values little-endian, in row-major order.",
+    "description": "An array: `data` holds its values little-endian, in row-major order. An image has `compression`:"
+    " jpeg, or lossless, where `data` is Zstandard over (channels, height, width) bytes whose running sums"
+    " across and down, modulo 256, are the planes gray, or B-G, G and R-G.",
     "type": "object",
     "properties": {"dtype": {"type": "string"}, "shape": {"type": "array"}, "data": {"contentEncoding": "binary"}},
 }
@@ -36,8 +37,8 @@ class RecordingWriter:
         self, path: Path, config: Mapping[str, Any], overwrite: bool = False, quality: int | None = None
     ) -> None:
         """Creates the file at once. `config` is as `effective_config` gives it; `quality` makes the frames JPEG."""
-        self._path, self._quality = path, quality
-        self._timeline, self._encode = Timeline(), wire.Encoder()
+        self._path, self._timeline = path, Timeline()
+        self._encode = wire.Encoder("lossless") if quality is None else wire.Encoder("jpeg", quality)
         self._counts: Counter[str] = Counter()
         self._unflushed_since: dict[str, int] = {}
         self._unflushed_bytes, self._flush_at = 0, float("inf")
@@ -45,10 +46,11 @@ class RecordingWriter:
         # Chunks end only in `flush`, so a frame and its labels are always in the same one.
         self._mcap = Writer(self._file, chunk_size=MAX_RECORD_BYTES)
         with self._writing():
-            self._mcap.start(format.PROFILE, f"sfg-stream {version('sfg-stream')}")
+            self._mcap.start(format.PROFILE)
             about = {
                 "version": str(format.VERSION),
-                "frames": "lossless" if quality is None else f"JPEG at quality {quality}",
+                "writer": f"sfg-stream {version('sfg-stream')}",
+                "frames": format.LOSSLESS if quality is None else f"JPEG at quality {quality}",
                 "config": msgspec.json.encode(config).decode(),
             }
             self._mcap.add_metadata(format.ABOUT, about)
@@ -71,11 +73,8 @@ class RecordingWriter:
             self._flush()
         self._unflushed_since.setdefault(source, at)
         self._flush_at = min(self._flush_at, time.monotonic() + _FLUSH_SECONDS)
-        payloads = {
-            topics.FRAMES: encode_frame(frame, self._quality),
-            topics.FIGURE_GROUND: self._encode(topics.topic(source, topics.FIGURE_GROUND), labels)[1],
-        }
-        for stream, payload in payloads.items():
+        for stream, message in ((topics.FRAMES, frame), (topics.FIGURE_GROUND, labels)):
+            _, payload = self._encode(topics.topic(source, stream), message)
             self._mcap.add_message(self._channels[source, stream], at, payload, at, self._counts[source] % 2**32)
             self._unflushed_bytes += len(payload)
         self._counts[source] += 1

@@ -9,9 +9,11 @@ from typing import Any
 
 from sfg_stream.errors import InputError, describe
 from sfg_stream.header import Stamp
-from sfg_stream.inputs.bag_files import is_bag
+from sfg_stream.inputs.bag_files import is_bag, is_ros1_bag
+from sfg_stream.inputs.opening import begin_reading, existing_path
 from sfg_stream.inputs.ros_images import UnknownEncoding, to_capture
 from sfg_stream.plugin import Capture, Source, Unreadable
+from sfg_stream.wording import counted
 
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
@@ -23,18 +25,25 @@ class Bag(Source):
 
     def __init__(self, uri: str, /, topic: str | None = None) -> None:
         """`topic` is needed if the bag has several image topics."""
-        self._path = Path(uri)
+        self._path = existing_path(uri)
         with ExitStack() as opened:
             self._reader, self._deserialize = _open(self._path, opened)
             self._connections = _connections_of(topic, self._reader.connections, self._path)
+            self.total = self._expected = sum(connection.msgcount for connection in self._connections)
+            self._frames = begin_reading(self._read())
             self._opened = opened.pop_all()
-        self.total = self._expected = sum(connection.msgcount for connection in self._connections)
 
     @staticmethod
     def accepts(uri: str) -> bool:
         return "://" not in uri and is_bag(Path(uri))
 
     def frames(self) -> Iterator[Capture | Unreadable]:
+        return self._frames
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _read(self) -> Iterator[Capture | Unreadable]:
         count, cause = 0, "the rest are missing"
         try:
             for connection, received_at, data in self._reader.messages(self._connections):
@@ -48,14 +57,11 @@ class Bag(Source):
         if count < self._expected:
             yield Unreadable(f"{self._path} is damaged after {count:,} of its {self._expected:,} images: {cause}")
 
-    def close(self) -> None:
-        self._opened.close()
-
     def _capture(self, connection: Any, received_at: int, data: bytes, number: int) -> Capture | Unreadable:
         try:
             capture = to_capture(self._deserialize(data, connection.msgtype))
         except Exception as error:
-            if self._expected == 1 or (isinstance(error, UnknownEncoding) and not number):
+            if isinstance(error, UnknownEncoding) and not number:
                 raise InputError(f"{self._path}, {connection.topic}: {describe(error)}") from None
             return Unreadable(f"{self._path}, {connection.topic}, image {number}: {describe(error)}")
         return capture if capture.stamp else replace(capture, stamp=Stamp.from_nanoseconds(received_at))
@@ -63,14 +69,12 @@ class Bag(Source):
 
 def _open(path: Path, opened: ExitStack) -> tuple[Any, Any]:
     """The bag's reader, and the function that makes messages of its bytes."""
-    if not path.exists():
-        raise InputError(f"{path} doesn't exist")
     try:
         from rosbags import rosbag1, rosbag2
         from rosbags.typesys import Stores, get_typestore
     except ImportError:
         raise InputError("reading ROS bags needs rosbags: pip install 'sfg-stream[bags]'") from None
-    is_ros1 = path.is_file() and ".bag" in path.name.lower() and path.suffix.lower() not in (".db3", ".mcap")
+    is_ros1 = is_ros1_bag(path)
     try:
         reader = opened.enter_context(rosbag1.Reader(path) if is_ros1 else rosbag2.Reader(_plain_path(path, opened)))
     except Exception as error:
@@ -103,6 +107,8 @@ def _connections_of(topic: str | None, connections: list[Any], path: Path) -> li
         (topic,) = images
     if topic is not None and (chosen := images.get(f"/{topic.lstrip('/')}")):
         return chosen
-    listing = ", ".join(f"{name} ({sum(each.msgcount for each in images[name]):,} images)" for name in sorted(images))
+    listing = ", ".join(
+        f"{name} ({counted(sum(c.msgcount for c in images[name]), 'image')})" for name in sorted(images)
+    )
     trouble = "several image topics" if topic is None else f"no images on {topic}"
     raise InputError(f"{path} has {trouble}; choose with --set source.topic=TOPIC from {listing}")

@@ -1,9 +1,14 @@
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sfg_stream.cli.options import build_config, config_options, listening_options
+from sfg_stream.recording.format import is_recording
+
+if TYPE_CHECKING:
+    from sfg_stream.config import Config
 
 
 @click.command("run")
@@ -26,6 +31,15 @@ def command(config_file: Path | None, **options: Any) -> int:
     from sfg_stream.cli.progress import run_graph
     from sfg_stream.runtime.outputs import check_outputs
 
-    config = build_config(config_file, **options)
-    check_outputs(config, config_file)
-    return run_graph(config)
+    with _config(config_file, options) as config:
+        check_outputs(config, config_file)
+        return run_graph(config)
+
+
+def _config(config_file: Path | None, options: dict[str, Any]) -> "AbstractContextManager[Config]":
+    if not (options["uri"] and is_recording(options["uri"])):
+        return nullcontext(build_config(config_file, **options))
+    from sfg_stream.recording.rerun import rerun_config
+
+    # A recording stands in for all of a config's sources.
+    return rerun_config(build_config(config_file, **options | {"uri": None}), options["uri"])

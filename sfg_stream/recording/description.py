@@ -1,0 +1,66 @@
+"""What `sfg info` says of a recording. It reads only the start of each source."""
+
+from collections.abc import Iterator
+from datetime import datetime, timezone
+
+import yaml
+
+from sfg_stream.errors import MessageError
+from sfg_stream.header import Stamp
+from sfg_stream.recording.effective_config import LABEL_SECTIONS
+from sfg_stream.recording.reader import RecordingReader
+
+# A stamp outside these years counts from the start of a file or a machine, not from 1970.
+_CALENDAR = range(10**9, 10**10)
+
+
+def describe_recording(recording: RecordingReader) -> str:
+    rows = [
+        ("recording", f"{recording.path}, {recording.path.stat().st_size / 1e6:,.2f} MB"),
+        ("format", f"version {recording.about['version']}, written by {recording.about.get('writer')}"),
+        ("duration", f"{recording.duration:.3f} s"),
+        ("frames", f"{len(recording):,}, {recording.about.get('frames')}"),
+        ("preset", recording.config.get("preset")),
+        *(row for source in recording.sources for row in _source_rows(recording, source)),
+        *(("note", line) for line in recording.inexactness),
+        *(("problem", line) for line in recording.problems),
+    ]
+    return "\n".join(f"{label:<15}{_printable(str(text))}" for label, text in rows)
+
+
+def label_config(recording: RecordingReader) -> str:
+    """The part of the recorded config that decides the labels, as YAML."""
+    sections = {key: recording.config.get(key) for key in ("preset", *LABEL_SECTIONS)}
+    return yaml.safe_dump(sections, sort_keys=False).rstrip()
+
+
+def _source_rows(recording: RecordingReader, source: str) -> Iterator[tuple[str, str]]:
+    section = recording.config["sources"][source]
+    yield "source", source
+    yield "  read from", f"{section.get('uri')} ({section.get('kind')})"
+    yield "  frames", f"{recording.frame_counts[source]:,}"
+    if source in recording.ignore_masks:
+        yield "  ignore mask", "recorded"
+    if (entry := next(recording.entries(source=source), None)) is None:
+        return
+    try:
+        frame = entry.frame()
+    except MessageError as error:
+        yield "  first frame", f"can't be read: {error}"
+        return
+    header, colour = frame.header, "gray" if frame.image.ndim == 2 else "colour"
+    yield "  first frame", f"{header.width}x{header.height} {colour}, seq {header.seq}, at {_moment(header.stamp)}"
+    yield "  contours", "detected" if frame.edges is None else "supplied, and recorded"
+    if header.frame_id:
+        yield "  frame_id", header.frame_id
+
+
+def _moment(stamp: Stamp) -> str:
+    if stamp.sec not in _CALENDAR:
+        return f"{stamp.seconds:.3f} s"
+    return f"{datetime.fromtimestamp(stamp.sec, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _printable(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

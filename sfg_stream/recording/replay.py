@@ -1,0 +1,67 @@
+"""Publishing a recording's labels as a running graph would."""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from sfg_stream import topics, wire
+from sfg_stream.bus.outlet import Outlet
+from sfg_stream.bus.transport import POLL_MS
+from sfg_stream.errors import MessageError
+from sfg_stream.messages import EndOfStream
+from sfg_stream.recording.reader import Entry
+from sfg_stream.runtime.signals import Signals
+
+log = logging.getLogger(__name__)
+
+_USUAL_INTERVAL = 1 / 30
+_MAX_LATENESS = 0.25
+
+
+class Player:
+    def __init__(self, outlet: Outlet, signals: Signals, rate: float) -> None:
+        """At a `rate` of 2 time passes twice as fast, and at 0 there are no pauses."""
+        self._outlet, self._signals, self._rate = outlet, signals, rate
+        self._encode = wire.Encoder()
+        self._due = 0.0
+        self._interval = _USUAL_INTERVAL
+        self.frames = self.malformed = 0
+
+    def wait_for_subscribers(self) -> None:
+        while not (self._outlet.ready or self._signals.drain):
+            self._outlet.serve(POLL_MS)
+
+    def play(self, entries: Iterable[Entry]) -> None:
+        """A further call follows on after one frame time."""
+        previous = None
+        for entry in entries:
+            step = self._interval if previous is None else entry.time - previous
+            self._interval, previous = step or self._interval, entry.time
+            self._pause(step if self.frames else 0)
+            if self._signals.drain:
+                return
+            try:
+                self._publish(entry)
+            except MessageError as error:
+                log.warning("the frame at %.3f s can't be read: %s", entry.time, error)
+                self.malformed += 1
+
+    def end(self, sources: list[str]) -> None:
+        for source in sources:
+            end = EndOfStream(last=source == sources[-1])
+            self._outlet.publish(self._encode(topics.topic(source, topics.FIGURE_GROUND), end))
+        self._outlet.flush()
+
+    def _pause(self, seconds: float) -> None:
+        now = time.monotonic()
+        self._due += seconds / self._rate if self._rate else 0
+        # After a subscriber has held things up, go on at the usual pace instead of rushing to catch up.
+        if self._due < now - _MAX_LATENESS:
+            self._due = now
+        self._outlet.serve()
+        while (left := self._due - time.monotonic()) > 0 and not self._signals.drain:
+            self._outlet.serve(max(1, int(min(POLL_MS, 1000 * left))))
+
+    def _publish(self, entry: Entry) -> None:
+        self._outlet.publish(self._encode(topics.topic(entry.source, topics.FIGURE_GROUND), entry.labels()))
+        self.frames += 1

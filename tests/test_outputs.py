@@ -1,0 +1,106 @@
+"""No output may destroy an input, under any name, or a recording unasked."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from sfg_stream.config import load_config
+from sfg_stream.errors import InputError
+from sfg_stream.runtime.outputs import check_outputs
+from support import ROOT
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = "clip.mp4 clip-rear.mp4 mask.png mask-restart1.png shot-000002.png model.npz graph.yaml old-restart2.mcap"
+    for name in f"{names} images/0.png images/labels.jsonl edges/0.json bag/metadata.yaml bag/bag_0.db3".split():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("content")
+    Path("rec.mcap").write_bytes((ROOT / "tests" / "data" / "recording-v1.mcap").read_bytes())
+    Path("empty.mcap").touch()
+    Path("soft").symlink_to("clip.mp4")
+    Path("dangling.png").symlink_to("images/1.png")
+    Path("linked").mkdir()
+    Path("linked/0.png").symlink_to("../images/0.png")
+    os.link("clip.mp4", "hard")
+    os.link("bag/bag_0.db3", "hard-bag")
+    os.link("images/0.png", "hard.png")
+
+
+def check(settings):
+    source = {} if "sources.front.uri" in settings else {"source.uri": "clip.mp4"}
+    check_outputs(load_config(settings={"preset": "paper"} | source | settings), Path("graph.yaml"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({key: name} for key in ("out", "overlay", "record") for name in ("images/../clip.mp4", "soft", "hard")),
+        {"out": "graph.yaml"},
+        {"source.ignore_mask": "mask.png", "overlay": "mask.png"},
+        {"source.edges": "edges", "out": "edges/0.json"},
+        {"cues.svm.model": "model.npz", "out": "model.npz"},
+        *({"source.uri": "bag", "record": name} for name in ("bag/bag_0.db3", "bag/metadata.yaml", "hard-bag")),
+        *(
+            {"source.uri": "images", "overlay": name}
+            for name in ("images", "images/1.png", "hard.png", "dangling.png", "linked")
+        ),
+        {"source.uri": "linked", "overlay": "images"},
+        {"source.uri": "images/0.png", "overlay": "images"},
+        {"sources.front.uri": "clip-rear.mp4", "sources.rear.uri": "images", "overlay": "clip.mp4"},
+        {"source.ignore_mask": "mask-restart1.png", "placement": "process", "overlay": "mask.png"},
+        {"source.ignore_mask": "shot-000002.png", "overlay": "shot.png"},
+    ],
+    ids=str,
+)
+def test_an_input_is_safe_even_from_overwrite(settings):
+    with pytest.raises(InputError, match=r"would write (over|into) the input"):
+        check(settings | {"overwrite": True})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"record": "rec.mcap"},
+        {"record": "model.npz"},
+        {"out": "rec.mcap"},
+        {"out": "bag/bag_0.db3"},
+        {"record": "old.mcap", "placement": "process"},
+    ],
+    ids=str,
+)
+def test_a_recording_is_replaced_only_when_asked(settings):
+    with pytest.raises(InputError, match="give --overwrite"):
+        check(settings)
+    check(settings | {"overwrite": True})
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"out": "new", "record": "images/../new"}, "are the same file"),
+        ({"record": "nowhere/rec.mcap"}, "doesn't exist"),
+        ({"record": "images"}, "is a folder"),
+        ({"record": os.devnull}, "is a device"),
+    ],
+)
+def test_an_output_that_cannot_work_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        check(settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"source.uri": "images", "out": "images/labels.jsonl", "record": "images/rec.mcap"},
+        {"source.uri": "bag", "out": "bag/labels.jsonl"},
+        {"source.uri": "clip-rear.mp4", "overlay": "clip.mp4"},
+        {"source.uri": f"rtsp://camera/{'x' * 5000}", "record": "empty.mcap"},
+        {"overlay": ".", "out": os.devnull},
+    ],
+    ids=lambda settings: str(settings)[:60],
+)
+def test_harmless_outputs_pass(settings):
+    check(settings)
