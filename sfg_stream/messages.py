@@ -4,10 +4,12 @@ Messages are shared between threads without copies: never write into their array
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from sfg_stream.header import Header
+from sfg_stream.labels import Labels
 from sfg_stream.limits import check_contour_size, check_frame_size
 from sfg_stream.vision.arrays import expect, expect_offsets
 from sfg_stream.vision.polylines import Polylines
@@ -121,6 +123,17 @@ class Evidence:
         for name, column in (("occlusion", self.occlusion), *self.cues.items()):
             if column is not None:
                 expect(name, column, np.float32, len(self.samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """A picture of a frame and that frame's labels, in one message so that they can't get out of step."""
+
+    labels: Labels
+    jpeg: bytes
+    """At the size that the frame was worked on. The labels stay in the input frame's coordinates."""
+    analysis: dict[str, Any] = field(default_factory=dict)
+    """The anisotropy cue's `patch_size`, `band` and `window`; empty if that cue is off."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The names of topics."""
 
+from collections.abc import Iterable
+
 from sfg_stream.labels import Labels
 from sfg_stream.messages import Contours, Evidence, Frame, Samples
 
@@ -8,6 +10,8 @@ CONTOURS = "contours"
 SAMPLES = "samples"
 EVIDENCE = "evidence"
 FIGURE_GROUND = "figure_ground"
+# Carries nothing but its end, which ties the viewer's life to the gateway's.
+LIFELINE = "lifeline"
 
 CARRIES: dict[str, type] = {
     FRAMES: Frame,
@@ -26,6 +30,17 @@ UNPACED = "!unpaced"
 
 def topic(source: str, stream: str) -> str:
     return f"/{source}/{stream}"
+
+
+def preview(source: str) -> str:
+    return f"preview/{source}"
+
+
+def public(sources: Iterable[str]) -> dict[str, str]:
+    """The topics that a graph offers outside subscribers, each with the type of its messages."""
+    labels = {topic(source, FIGURE_GROUND): "labels" for source in sources}
+    previews = {preview(source_of(name)): "preview" for name in labels}
+    return labels | previews | {DIAGNOSTICS: "diagnostics", HEARTBEAT: "heartbeat"}
 
 
 def stream_of(name: str) -> str:

@@ -1,0 +1,1 @@
+"""The page that shows frames with their labels, and the server behind it."""

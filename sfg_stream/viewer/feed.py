@@ -1,0 +1,36 @@
+"""What the server asks of a running graph or a recording."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from sfg_stream.messages import Diagnostics, Preview
+
+State = Literal["waiting", "running", "silent", "ended", "failed", "recording"]
+
+
+@dataclass(frozen=True)
+class Status:
+    title: str
+    state: State
+    sources: list[str]
+    nodes: list[Diagnostics] = field(default_factory=list)
+    duration: float | None = None
+
+
+@dataclass(frozen=True)
+class Shot:
+    preview: Preview
+    position: float
+    """Rises from frame to frame: seconds into a recording, or the time of arrival from a graph."""
+
+
+class Feed(Protocol):
+    """Called from several threads at once."""
+
+    def status(self) -> Status: ...
+
+    def after(self, source: str, position: float) -> Shot | None:
+        """A frame later than `position`: a recording's next, or a graph's newest. May wait briefly for one."""
+
+    def before(self, source: str, position: float) -> Shot | None:
+        """The last frame earlier than `position`, if the feed keeps any."""

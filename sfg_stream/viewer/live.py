@@ -1,0 +1,94 @@
+"""The newest of what a running graph publishes. It asks for a topic only while a page is asking for it."""
+
+import threading
+import time
+from contextlib import suppress
+
+import zmq
+
+from sfg_stream import topics, wire
+from sfg_stream.bus.connection import Connection
+from sfg_stream.bus.transport import Transport
+from sfg_stream.errors import MessageError
+from sfg_stream.messages import Diagnostics, EndOfStream, Heartbeat, Preview
+from sfg_stream.viewer.feed import Shot, State, Status
+
+_POLL_MS = 50
+_WAIT_SECONDS = 1.0
+_SILENT_SECONDS = 2.0
+# How long a topic stays subscribed after a page's request. The longer one outlasts a reload of the page.
+_KEEP_PREVIEWS, _KEEP_DIAGNOSTICS = 0.3, 3.0
+
+
+class LiveFeed:
+    def __init__(self, transport: Transport, endpoint: str, title: str) -> None:
+        self._connection = Connection(transport, zmq.SUB, [endpoint], {zmq.RCVHWM: 8, zmq.RECONNECT_IVL: 20})
+        self._connection.socket.subscribe(topics.HEARTBEAT)
+        self._title = title
+        self._changed = threading.Condition()
+        self._wanted_until: dict[str, float] = {}
+        self._subscribed: set[str] = set()
+        self._run = ""
+        self._state: State = "waiting"
+        self._heard_at = 0.0
+        self._sources: list[str] = []
+        self._nodes: dict[str, Diagnostics] = {}
+        self._newest: dict[str, Shot] = {}
+
+    def pump(self) -> None:
+        """Take in a message, if one comes soon. Call it in a loop, from one thread."""
+        self._follow_demand()
+        with suppress(MessageError):
+            if parts := self._connection.receive(_POLL_MS):
+                delivery = wire.decode(parts)
+                with self._changed:
+                    self._accept(delivery)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def status(self) -> Status:
+        with self._changed:
+            self._wanted_until[topics.DIAGNOSTICS] = time.monotonic() + _KEEP_DIAGNOSTICS
+            silent = self._state == "running" and time.monotonic() - self._heard_at > _SILENT_SECONDS
+            return Status(self._title, "silent" if silent else self._state, self._sources, list(self._nodes.values()))
+
+    def after(self, source: str, position: float) -> Shot | None:
+        def newer() -> Shot | None:
+            shot = self._newest.get(source)
+            return shot if shot and shot.position > position else None
+
+        with self._changed:
+            if source not in self._sources:
+                return None
+            self._wanted_until[topics.preview(source)] = time.monotonic() + _WAIT_SECONDS + _KEEP_PREVIEWS
+            shot = self._changed.wait_for(newer, _WAIT_SECONDS)
+            self._wanted_until[topics.preview(source)] = time.monotonic() + _KEEP_PREVIEWS
+            return shot
+
+    def before(self, source: str, position: float) -> None:
+        return None
+
+    def _follow_demand(self) -> None:
+        with self._changed:
+            wanted = {topic for topic, until in self._wanted_until.items() if until > time.monotonic()}
+        for topic in wanted - self._subscribed:
+            self._connection.socket.subscribe(topic)
+        for topic in self._subscribed - wanted:
+            self._connection.socket.unsubscribe(topic)
+        self._subscribed = wanted
+
+    def _accept(self, delivery: wire.Delivery) -> None:
+        message, self._heard_at = delivery.message, time.monotonic()
+        if isinstance(message, Heartbeat):
+            if delivery.run != self._run:
+                self._run, self._state, self._sources = delivery.run, "running", message.sources
+                self._nodes.clear()
+                self._newest.clear()
+        elif isinstance(message, Diagnostics):
+            self._nodes[message.node] = message
+        elif isinstance(message, Preview):
+            self._newest[message.labels.source] = Shot(message, self._heard_at)
+            self._changed.notify_all()
+        elif isinstance(message, EndOfStream) and message.last:
+            self._state = "failed" if message.failed else "ended"

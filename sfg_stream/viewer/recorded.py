@@ -1,0 +1,38 @@
+"""Any frame of a recording, on request."""
+
+import threading
+from collections import deque
+
+from sfg_stream.previews import make_preview
+from sfg_stream.recording.reader import Entry, RecordingReader
+from sfg_stream.viewer.feed import Shot, Status
+
+_INSTANT = 1e-6
+
+
+class RecordedFeed:
+    def __init__(self, recording: RecordingReader, title: str) -> None:
+        self._recording = recording
+        self._status = Status(title, "recording", list(recording.sources), duration=recording.duration)
+        self._reading = threading.Lock()
+
+    def status(self) -> Status:
+        return self._status
+
+    def after(self, source: str, position: float) -> Shot | None:
+        if (start := position + _INSTANT) > self._recording.duration:
+            return None
+        with self._reading:
+            return self._shot(next(self._recording.entries(start, source=source), None))
+
+    def before(self, source: str, position: float) -> Shot | None:
+        end, reach = min(position - _INSTANT, self._recording.duration), 0.1
+        with self._reading:
+            while not (found := deque(self._recording.entries(end - reach, end, source), 1)) and reach < end:
+                reach *= 4
+            return self._shot(found.pop() if found else None)
+
+    def _shot(self, entry: Entry | None) -> Shot | None:
+        if entry is None:
+            return None
+        return Shot(make_preview(entry.frame(), entry.labels(), self._recording.config), entry.time)
