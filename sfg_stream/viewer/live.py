@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import zmq
 
@@ -32,7 +33,7 @@ class LiveFeed:
         self._state: State = "waiting"
         self._heard_at = 0.0
         self._sources: list[str] = []
-        self._nodes: dict[str, Diagnostics] = {}
+        self._nodes: dict[str, tuple[Diagnostics, float]] = {}
         self._newest: dict[str, Shot] = {}
 
     def pump(self) -> None:
@@ -49,9 +50,12 @@ class LiveFeed:
 
     def status(self) -> Status:
         with self._changed:
-            self._wanted_until[topics.DIAGNOSTICS] = time.monotonic() + _KEEP_DIAGNOSTICS
-            silent = self._state == "running" and time.monotonic() - self._heard_at > _SILENT_SECONDS
-            return Status(self._title, "silent" if silent else self._state, self._sources, list(self._nodes.values()))
+            now = time.monotonic()
+            self._wanted_until[topics.DIAGNOSTICS] = now + _KEEP_DIAGNOSTICS
+            silent = self._state == "running" and now - self._heard_at > _SILENT_SECONDS
+            # A node that is held up sends no reports.
+            nodes = [node if now - at < _SILENT_SECONDS else replace(node, rate=0) for node, at in self._nodes.values()]
+            return Status(self._title, "silent" if silent else self._state, self._sources, nodes)
 
     def after(self, source: str, position: float) -> Shot | None:
         def newer() -> Shot | None:
@@ -86,7 +90,7 @@ class LiveFeed:
                 self._nodes.clear()
                 self._newest.clear()
         elif isinstance(message, Diagnostics):
-            self._nodes[message.node] = message
+            self._nodes[message.node] = message, self._heard_at
         elif isinstance(message, Preview):
             self._newest[message.labels.source] = Shot(message, self._heard_at)
             self._changed.notify_all()

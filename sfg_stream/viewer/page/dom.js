@@ -1,0 +1,12 @@
+export const byId = (id) => document.getElementById(id);
+
+/** Strings among the children become text, never markup. */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

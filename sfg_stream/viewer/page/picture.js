@@ -1,0 +1,95 @@
+// A frame with its labels, drawn as the overlay draws them: a white line, and a ribbon on the side that owns it.
+
+import { confidence, resample, route, shifted } from "./contours.js";
+
+// Viridis from blue to yellow. Lightness and width both rise with confidence, so it needs no colour vision.
+export const SCALE = ["#39568c", "#2f6c8e", "#26818e", "#1f958b", "#24aa83", "#42be71", "#77d153", "#bade28", "#fde725"];
+const BRIGHTNESS = 0.72;
+const STEP = 4;
+
+export class Picture {
+  #canvas;
+  #context;
+  /** CSS pixels to a pixel of the frame. */
+  zoom = 1;
+
+  constructor(canvas) {
+    this.#canvas = canvas;
+    this.#context = canvas.getContext("2d");
+  }
+
+  /** Where a pointer event fell, in the frame's coordinates. */
+  locate({ offsetX, offsetY }) {
+    return [offsetX / this.zoom - 0.5, offsetY / this.zoom - 0.5];
+  }
+
+  /** `shown` are indices into the frame's contours, and `selected` is one of them or -1. */
+  draw(frame, image, shown, selected) {
+    const context = this.#context;
+    this.#fit(frame);
+    context.globalAlpha = 1;
+    context.fillStyle = "#000";
+    context.fillRect(-1, -1, frame.width + 1, frame.height + 1);
+    context.globalAlpha = BRIGHTNESS;
+    context.drawImage(image, -0.5, -0.5, frame.width, frame.height);
+    context.lineJoin = "round";
+    this.#drawContours(frame.contours, shown, selected < 0 ? 1 : 0.75, 1);
+    if (selected >= 0) this.#drawContours(frame.contours, [selected], 1, 1.7);
+  }
+
+  /** Outlines the left and the right patch in these colours. */
+  markPatches({ position: [x, y], tangent: [tx, ty], scale, patches }, colours) {
+    const context = this.#context;
+    const size = patches[0].length;
+    context.save();
+    context.globalAlpha = 1;
+    context.transform(scale * tx, scale * ty, -scale * ty, scale * tx, x, y);
+    for (const [side, top] of [-size - 0.5, 0.5].entries()) {
+      for (const [colour, width] of [["#000", 4], [colours[side], 2]]) {
+        context.strokeStyle = colour;
+        context.lineWidth = width / (this.zoom * scale);
+        context.strokeRect(-size / 2, top, size, size);
+      }
+    }
+    context.restore();
+  }
+
+  #fit({ width, height }) {
+    const canvas = this.#canvas;
+    this.zoom = Math.min(canvas.parentElement.clientWidth / width, canvas.parentElement.clientHeight / height);
+    const [across, down] = [width, height].map((side) => Math.max(1, Math.round(side * this.zoom * devicePixelRatio)));
+    if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
+    canvas.style.width = `${across / devicePixelRatio}px`;
+    canvas.style.height = `${down / devicePixelRatio}px`;
+    // Pixel centres are at whole numbers.
+    const [scaleX, scaleY] = [across / width, down / height];
+    this.#context.setTransform(scaleX, 0, 0, scaleY, scaleX / 2, scaleY / 2);
+  }
+
+  #drawContours(contours, indices, opacity, boldness) {
+    const context = this.#context;
+    const unit = 1 / this.zoom;
+    const lines = indices.map((index) => resample(route(contours, index), STEP * unit));
+    indices.forEach((index, i) => {
+      if (!contours.figure[index]) return;
+      const sureness = 2 * confidence(contours, index) - 1;
+      const reach = contours.figure[index] * (4 + 5 * sureness) * unit * boldness;
+      context.fillStyle = SCALE[Math.round(sureness * (SCALE.length - 1))];
+      context.globalAlpha = 0.8 * opacity;
+      this.#trace([...lines[i], ...shifted(lines[i], reach).reverse()]).fill();
+    });
+    context.globalAlpha = opacity;
+    // Lines no wider than a device pixel are far quicker to draw.
+    context.lineWidth = boldness > 1 ? 2.5 * unit : unit;
+    indices.forEach((index, i) => {
+      context.strokeStyle = contours.figure[index] ? "#fff" : "#969696";
+      this.#trace(lines[i]).stroke();
+    });
+  }
+
+  #trace(line) {
+    this.#context.beginPath();
+    for (const [x, y] of line) this.#context.lineTo(x, y);
+    return this.#context;
+  }
+}
