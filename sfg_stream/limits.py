@@ -8,16 +8,14 @@ MAX_CONTOURS = 1_000_000
 MAX_CONTOUR_POINTS = 16_000_000
 MAX_CONTOUR_LENGTH = 32_000_000
 MAX_MESSAGE_BYTES = 512 * 2**20
+FRAME_LIMIT = f"{MAX_FRAME_PIXELS // 10**6} megapixels and {MAX_FRAME_SIDE:,} pixels a side"
 
 
 def check_frame_size(width: int, height: int) -> None:
     if min(width, height) < 1:
         raise InputError(f"the frame is empty ({width}x{height})")
     if width * height > MAX_FRAME_PIXELS or max(width, height) > MAX_FRAME_SIDE:
-        raise InputError(
-            f"a {width}x{height} frame is past the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
-            f" and {MAX_FRAME_SIDE:,} pixels a side"
-        )
+        raise InputError(f"a {width}x{height} frame is past the limit of {FRAME_LIMIT}")
 
 
 def check_contour_size(contours: int, points: int, length: float) -> None:

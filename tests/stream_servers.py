@@ -131,8 +131,8 @@ class RtspServer:
         self._config, self._log = folder / "mediamtx.yml", folder / "mediamtx.log"
         self._config.write_text(
             f"{{rtspAddress: '127.0.0.1:{self._port}', rtspTransports: [tcp], rtmp: no, hls: no, webrtc: no, srt: no,"
-            f" authInternalUsers: [{{user: '{user}', pass: '{password}', permissions: [action: read, action: publish]}}],"
-            " paths: {camera: {}}}"
+            f" authInternalUsers: [{{user: '{user}', pass: '{password}',"
+            " permissions: [action: read, action: publish]}], paths: {camera: {}}}"
         )
         self._processes = []
 
@@ -151,7 +151,8 @@ class RtspServer:
             self._start(["mediamtx", self._config], log, "[RTSP]")
             self._start(
                 f"ffmpeg -v error -re -f lavfi -i testsrc=size={self._size}:rate={self._fps} -pix_fmt yuv420p"
-                f" -c:v libx264 -preset ultrafast -tune zerolatency -g 10 -rtsp_transport tcp -f rtsp {self.url}".split(),
+                " -c:v libx264 -preset ultrafast -tune zerolatency -g 10"
+                f" -rtsp_transport tcp -f rtsp {self.url}".split(),
                 log,
                 "is publishing",
             )

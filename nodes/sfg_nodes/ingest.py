@@ -53,10 +53,11 @@ class IngestNode(Node):
     def _run_file(self, source: Source) -> None:
         self._counts.total = source.total
         self.context.publisher.wait_for_subscribers()
-        for seq, capture in enumerate(source.frames()):
+        for seq, capture in enumerate(filter(None, source.frames())):
             while len(self._pacer) >= _FILE_FRAMES_UNDER_WAY:
                 self._follow_labels(POLL_MS)
             if self.context.signals.drain:
+                self._counts.total = None
                 return
             if isinstance(capture, Unreadable):
                 log.warning("%s", capture.cause)
@@ -64,6 +65,8 @@ class IngestNode(Node):
             else:
                 self._send(capture if capture.seq is not None else replace(capture, seq=seq))
             self._follow_labels(0)
+        # The estimate becomes exact, so a file is finished when `frames` equals `total`.
+        self._counts.total = self._counts.frames + len(self._pacer)
 
     def _run_live(self, newest: NewestFrame) -> None:
         signals = self.context.signals

@@ -9,7 +9,8 @@ import click
 
 from sfg_stream.cli import commands
 from sfg_stream.errors import SfgError, describe
-from sfg_stream.runtime.process_setup import configure_libraries, configure_logging
+from sfg_stream.redaction import redact
+from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, separate_stderr
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +35,23 @@ def sfg(verbose: bool) -> None:
 
 def main() -> None:
     configure_libraries()
+    separate_stderr()
     try:
         status = sfg.main(prog_name="sfg", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         status = error.exit_code
     except click.ClickException as error:
-        click.echo(f"sfg: {' '.join(error.format_message().split())}", err=True)
+        _complain(" ".join(error.format_message().split()))
         status = error.exit_code
     except click.Abort:
         status = 130
     except Exception as error:
         log.debug("failed", exc_info=True)
-        click.echo(f"sfg: {describe(error)}", err=True)
+        _complain(describe(error))
         status = error.exit_status if isinstance(error, SfgError) else 1
     sys.exit(status)
+
+
+def _complain(line: str) -> None:
+    click.echo(f"sfg: {redact(line)}", err=True)

@@ -7,6 +7,7 @@ import click
 from tqdm import tqdm
 
 from sfg_stream.config import Config
+from sfg_stream.messages import Diagnostics
 from sfg_stream.runtime.launcher import Report, launch
 
 _LOGGED_STATUS_SECONDS = 10
@@ -22,12 +23,22 @@ def run_graph(config: Config, only: str | None = None, outputs: bool = True) -> 
     finally:
         display.close()
     click.echo(_summary(report, only, outputs and not only), err=True)
-    live = report.graph.live
-    if any(node.errors for name, node in report.nodes.items() if not report.graph.is_live(report.graph.nodes[name])):
+    of_files = [node for node in report.nodes.values() if not _is_live(report, node)]
+    if any(node.errors for node in of_files):
         click.echo("sfg: the run is incomplete: some of the input could not be read", err=True)
         return 1
     # A signal is how a live run normally ends, but it leaves a file unfinished.
-    return 128 + report.stop_signal if report.stop_signal and not all(live.values()) else 0
+    unfinished = any(node.frames != node.total for node in _counted(report, only) if node in of_files)
+    return 128 + report.stop_signal if report.stop_signal and unfinished else 0
+
+
+def _counted(report: Report, only: str | None) -> list[Diagnostics]:
+    """The nodes whose frames are the run's."""
+    return [report.nodes[only]] if only else report.of_kind("ingest")
+
+
+def _is_live(report: Report, node: Diagnostics) -> bool:
+    return report.graph.is_live(report.graph.nodes[node.node])
 
 
 class _Display:
@@ -64,7 +75,7 @@ def _status(report: Report) -> str:
 
 
 def _summary(report: Report, only: str | None, outputs: bool) -> str:
-    counted = [report.nodes[only]] if only else report.of_kind("ingest")
+    counted = _counted(report, only)
     frames, rate = sum(node.frames for node in counted), sum(node.rate for node in counted)
     verb = f"{only} handled" if only else "labelled"
     parts = [f"{verb} {_count(frames, 'frame')}" + (f" at {rate:.1f} fps" if rate else "")]

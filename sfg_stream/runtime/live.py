@@ -103,6 +103,8 @@ class NewestFrame:
         for capture in source.frames():
             if self._closing.is_set():
                 return
+            if capture is None:
+                continue
             if isinstance(capture, Unreadable):
                 self._note_unreadable(capture)
                 continue

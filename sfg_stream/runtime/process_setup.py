@@ -7,6 +7,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from sfg_stream.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
+from sfg_stream.redaction import redact
+
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -16,12 +19,28 @@ def configure_libraries() -> None:
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "3")
+    # With these, OpenCV refuses an image by its header.
+    os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_FRAME_PIXELS)
+    os.environ["OPENCV_IO_MAX_IMAGE_WIDTH"] = os.environ["OPENCV_IO_MAX_IMAGE_HEIGHT"] = str(MAX_FRAME_SIDE)
+
+
+def separate_stderr() -> None:
+    """Give Python its own descriptor for standard error: number 2 is borrowed while an image is decoded."""
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
 
 
 def configure_logging(verbose: bool) -> None:
     # On a terminal, first wipe the progress line.
     prefix = "\r\033[K" if sys.stderr.isatty() else ""
-    logging.basicConfig(format=f"{prefix}sfg: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting(f"{prefix}sfg: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     for package in ("sfg_stream", "sfg_nodes", "sfg_plugins"):
         logging.getLogger(package).setLevel(logging.DEBUG if verbose else logging.INFO)
 

@@ -1,11 +1,12 @@
 """An image file, or a folder of them."""
 
-import re
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.pixels import IMAGE_SUFFIXES, read_image
+from sfg_stream.inputs.image_files import IMAGE_SUFFIXES, images_in, read_image
+from sfg_stream.inputs.opening import begin_reading, existing_path
 from sfg_stream.plugin import Capture, Source, Unreadable
 
 
@@ -13,31 +14,24 @@ class Images(Source):
     """An image, or a folder's images in natural order."""
 
     def __init__(self, uri: str, /) -> None:
-        path = Path(uri)
-        if not path.exists():
-            raise InputError(f"{path} doesn't exist")
-        self._paths = sorted(filter(_is_image, path.iterdir()), key=_natural) if path.is_dir() else [path]
-        if not self._paths:
-            raise InputError(f"{path} holds no images")
-        self.total = len(self._paths)
+        path = existing_path(uri)
+        paths = images_in(path) if path.is_dir() else [path]
+        if not paths:
+            raise InputError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
+        self.total = len(paths)
+        self._frames = begin_reading(map(_read, paths))
 
     @staticmethod
     def accepts(uri: str) -> bool:
         return "://" not in uri and (Path(uri).is_dir() or Path(uri).suffix.lower() in IMAGE_SUFFIXES)
 
     def frames(self) -> Iterator[Capture | Unreadable]:
-        for path in self._paths:
-            try:
-                yield Capture(read_image(path), name=path.name)
-            except InputError as error:
-                if self.total == 1:
-                    raise
-                yield Unreadable(str(error))
+        return self._frames
 
 
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-
-
-def _natural(path: Path) -> list[int | str]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+def _read(path: Path) -> Capture | Unreadable:
+    try:
+        # A name that isn't UTF-8 couldn't be sent as it is.
+        return Capture(read_image(path), name=os.fsencode(path.name).decode(errors="replace"))
+    except InputError as error:
+        return Unreadable(str(error))

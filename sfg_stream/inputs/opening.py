@@ -1,0 +1,25 @@
+"""Refusing a source that has no frame to give, before any output is touched."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from sfg_stream.errors import InputError
+from sfg_stream.plugin import Capture, Unreadable
+
+
+def existing_path(name: str) -> Path:
+    path = Path(name)
+    if not name or not path.exists():
+        raise InputError(f"{name or 'an empty path'} doesn't exist")
+    return path
+
+
+def begin_reading(frames: Iterator[Capture | Unreadable]) -> Iterator[Capture | Unreadable]:
+    """The same frames, of which there must be at least one, read now as far as the first good one."""
+    failures: list[Unreadable] = []
+    for frame in frames:
+        if isinstance(frame, Capture):
+            return chain(failures, [frame], frames)
+        failures.append(frame)
+    raise InputError(failures[0].cause + (", and no other frame can be read either" if len(failures) > 1 else ""))
