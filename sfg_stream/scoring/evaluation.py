@@ -8,9 +8,11 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from numpy.typing import NDArray
+
 from sfg_stream.config import Config, load_config
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.pixels import read_image
+from sfg_stream.inputs.image_files import read_image
 from sfg_stream.labeler import Labeler
 from sfg_stream.labels_file import to_record
 from sfg_stream.plugin import Capture
@@ -83,10 +85,9 @@ class Evaluation:
 
     def _labelled(
         self, labelled: LabelledSet, number: int, indices: range, trial: Trial
-    ) -> Iterator[tuple[Contours, Contours, Any]]:
+    ) -> Iterator[tuple[Contours, Contours, NDArray]]:
         """What `Tally.add` takes, for each of these images."""
-        settings = self._settings(trial.settings, {"source.edges": None})
-        label = Labeler(config=self.config_file, settings=settings, stills=not self.video)
+        label = Labeler(config=self.config_file, settings=self._settings(trial.settings, edges=None))
         ingest = self._ingest(labelled)
         for index in indices:
             path = labelled.images[index]
@@ -94,6 +95,8 @@ class Evaluation:
             edges = None if frame.edges is None else _as_contours(frame.edges.lines)
             example = Example(frame.image, labelled.truth(path), edges, index, number if self.video else index)
             example = trial.vary(example) if trial.vary else example
+            if frame.header.reset:
+                label.reset()
             labels = label(example.image, edges=example.edges, name=path.name)
             # Flicker is measured on the decoder's own gray, as it is for a labels file.
             gray = labelled.gray(path) if self.video and not trial.vary else to_gray(example.image)
@@ -102,12 +105,12 @@ class Evaluation:
     def _ingest(self, labelled: LabelledSet) -> Ingest:
         """Reads the images and their edges as a run does, so that they can be varied before `Labeler` has them."""
         edges = str(labelled.folder / "edges") if self.supplied else None
-        config = load_config(self.config_file, self._settings({"source.edges": edges}))
+        config = load_config(self.config_file, self._settings({}, edges))
         return Ingest(*next(iter(config.sources.items())))
 
-    def _settings(self, *changes: Mapping[str, Any]) -> dict[str, Any]:
+    def _settings(self, changes: Mapping[str, Any], edges: str | None) -> dict[str, Any]:
+        changed = {**changes, "source.edges": edges, "source.stills": not self.video}
         # Later keys win, so a changed key has to move to the end.
-        changed = {key: value for change in changes for key, value in change.items()}
         return {key: value for key, value in self.settings.items() if key not in changed} | changed
 
 

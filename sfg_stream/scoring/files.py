@@ -11,7 +11,7 @@ import msgspec
 from numpy.typing import NDArray
 
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.pixels import IMAGE_SUFFIXES, read_image
+from sfg_stream.inputs.image_files import images_in, read_image
 from sfg_stream.scoring.matching import Contours
 from sfg_stream.scoring.tally import Score, Tally
 
@@ -165,7 +165,3 @@ def _decode(text: bytes, schema: type[_Document], place: str) -> _Document:
         return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=schema)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{place}: {error}") from error
-
-
-def images_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != ".")
