@@ -177,7 +177,7 @@ class Labels(Header):
         return draw(image, self.contours, min_occlusion, legend)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """New arrays with one row per point. `contour` indexes `contours`, and `p_occlusion` is NaN if not estimated."""
+        """New arrays with one row per point. `contour` indexes `contours`, and an unknown `p_occlusion` is NaN."""
         table = self.contours
         contour = np.repeat(np.arange(len(table)), np.diff(table.offsets))
         p_occlusion = np.full(len(table), np.nan, np.float32) if table.p_occlusion is None else table.p_occlusion

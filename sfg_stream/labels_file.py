@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -16,6 +16,8 @@ from sfg_stream.labels import FIGURES, SIDES, ContourTable, Figure, Labels, Orig
 from sfg_stream.vision.polylines import Polylines
 
 VERSION = 1
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 
 def to_record(labels: Labels) -> dict[str, Any]:
@@ -52,8 +54,8 @@ class _Versioned(msgspec.Struct):
 
 
 class _ContourRecord(msgspec.Struct):
-    id: int
-    age: int
+    id: _Count
+    age: _Count
     points: list[tuple[float, float]]
     closed: bool
     figure: Figure
@@ -72,7 +74,8 @@ def _from_line(line: str) -> Labels:
     if (version := msgspec.json.decode(line, type=_Versioned).version) != VERSION:
         raise ValueError(f"version {version} is not supported; this is version {VERSION}")
     record = msgspec.json.decode(line, type=_Record)
-    return Labels(**vars(record) | {"contours": _table(record.contours)})
+    fields: dict[str, Any] = vars(record) | {"contours": _table(record.contours)}
+    return Labels(**fields)
 
 
 def _table(rows: list[_ContourRecord]) -> ContourTable:

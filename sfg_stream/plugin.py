@@ -55,7 +55,11 @@ class Source:
     def accepts(uri: str) -> bool:
         return False
 
-    def frames(self) -> Iterator[Capture | Unreadable]:
+    def frames(self) -> Iterator[Capture | Unreadable | None]:
+        """Returning ends the stream.
+
+        A live source may yield None while it waits, so that it can be closed, and raise SourceLost to be reopened.
+        """
         raise NotImplementedError
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,8 @@ class FrameSender:
     def __init__(self, endpoint: str, *, timeout: float | None = 30, keys: str | Path | None = None) -> None:
         self._endpoint = endpoint.replace("push://", "tcp://", 1)
         self._timeout = math.inf if timeout is None else timeout
-        self._requests = 0
         self._transport = Transport(keys)
-        # Nothing is queued for a graph that isn't there, so one that starts later gets no stale frames.
-        self._connection = Connection(self._transport, zmq.DEALER, [self._endpoint], {zmq.IMMEDIATE: 1, zmq.SNDHWM: 1})
+        self._connection = self._connect()
 
     def send(
         self,
@@ -68,25 +67,25 @@ class FrameSender:
         parts = pushes.encode(topic, **fields)
         if len(parts[1]) > MAX_MESSAGE_BYTES:
             raise InputError(f"the message is past the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
-        # The number tells this request's answer from a late one to a request that timed out.
-        self._requests += 1
-        number, deadline = b"%d" % self._requests, time.monotonic() + self._timeout
-        while not self._offer([number, b"", *parts], deadline):
-            self._connection.check()
-        while not (reply := self._connection.receive(self._time_left_ms(deadline))) or reply[0].bytes != number:
-            pass
-        if reply[-1].bytes != pushes.ACCEPTED:
-            raise InputError(reply[-1].bytes.removeprefix(pushes.REFUSED).decode(errors="replace"))
-
-    def _offer(self, parts: list[bytes], deadline: float) -> bool:
-        self._connection.socket.poll(self._time_left_ms(deadline), zmq.POLLOUT)
         try:
-            self._connection.socket.send_multipart(parts, zmq.DONTWAIT, copy=False)
-        except zmq.Again:
-            return False
-        return True
+            answer = self._exchange(parts)
+        except BaseException:
+            # A new socket forgets the message, so that it neither arrives stale nor has its answer taken for the next's.
+            self._connection.close()
+            self._connection = self._connect()
+            raise
+        if answer != pushes.ACCEPTED:
+            raise InputError(answer.removeprefix(pushes.REFUSED).decode(errors="replace"))
 
-    def _time_left_ms(self, deadline: float) -> int:
-        if (left := deadline - time.monotonic()) <= 0:
-            raise SfgError(f"no answer from {self._endpoint} in {self._timeout:g} s; is a graph reading push:// there?")
-        return math.ceil(min(POLL_MS, 1000 * left))
+    def _exchange(self, parts: list[bytes]) -> bytes:
+        deadline = time.monotonic() + self._timeout
+        # After a refused handshake there is nowhere to queue the message. Receiving then says why.
+        with suppress(zmq.Again):
+            self._connection.socket.send_multipart([b"", *parts], zmq.DONTWAIT, copy=False)
+        while (left := deadline - time.monotonic()) > 0:
+            if reply := self._connection.receive(min(POLL_MS, 1000 * left)):
+                return reply[-1].bytes
+        raise SfgError(f"no answer from {self._endpoint} in {self._timeout:g} s; is a graph reading push:// there?")
+
+    def _connect(self) -> Connection:
+        return Connection(self._transport, zmq.DEALER, [self._endpoint], {})

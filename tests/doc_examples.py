@@ -34,7 +34,9 @@ def started(code, language, cwd, env=None):
     """A Python or shell example in the background, with `sfg` on its path. What is left of it is killed afterwards."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": cwd}
-    with psutil.Popen([*_INTERPRETERS[language], code], env=os.environ | {"PATH": path} | (env or {}), **options) as job:
+    with psutil.Popen(
+        [*_INTERPRETERS[language], code], env=os.environ | {"PATH": path} | (env or {}), **options
+    ) as job:
         try:
             yield job
         finally:

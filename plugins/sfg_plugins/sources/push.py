@@ -1,6 +1,5 @@
 """Frames that another program sends."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -45,7 +44,7 @@ class Push(Source):
         self._pairing = EdgePairing(edges_wait) if pair_edges else None
         self._unpaired, self._read_edges = unpaired, EdgeReader(edges_kind)
         self._sender: bytes | None = None
-        self._ended = False
+        self._ended = self._owes_reset = False
         self._transport = Transport(keys, plaintext)
         try:
             self._inbox = (_Subscriber if uri.startswith("sub://") else _Listener)(self._transport, _endpoint(uri))
@@ -57,12 +56,14 @@ class Push(Source):
     def accepts(uri: str) -> bool:
         return uri.startswith(("push://", "sub://"))
 
-    def frames(self) -> Iterator[Capture | Unreadable]:
+    def frames(self) -> Iterator[Capture | Unreadable | None]:
         while not self._ended:
             results = self._next_results()
             if self._pairing:
-                results += self._completed(self._pairing.expire(math.inf if self._ended else time.monotonic()))
+                overdue = self._pairing.give_up() if self._ended else self._pairing.expire(time.monotonic())
+                results += self._completed(overdue)
             yield from results
+            yield None
 
     def close(self) -> None:
         self._transport.close()
@@ -90,8 +91,10 @@ class Push(Source):
                 raise InputError("this graph takes no edges topic; start it with --set source.pair_edges=true")
             return self._completed(self._pairing.add_edges(Waiting(push.stamp, push.edges, time.monotonic(), size)))
         capture = self._capture(push)
-        if self._pairing is None or push.edges is not None:
+        if self._pairing is None:
             return [capture]
+        if push.edges is not None:
+            return [*self._completed(self._pairing.give_up()), self._onward(capture)]
         if push.stamp is None:
             raise InputError("a frame needs a stamp to be paired with its edges")
         return self._completed(
@@ -113,14 +116,20 @@ class Push(Source):
 
     def _complete(self, capture: Capture, edges: Any) -> Capture | Unreadable:
         assert capture.stamp is not None
+        self._owes_reset |= capture.reset
         if edges is None and self._unpaired == "detect":
-            return capture
+            return self._onward(capture)
         try:
             if edges is None and self._unpaired == "drop":
                 raise InputError("no edges came for it in time")
-            return self._with_edges(capture, [] if edges is None else edges)
+            return self._onward(self._with_edges(capture, [] if edges is None else edges))
         except InputError as error:
             return Unreadable(f"dropped the frame stamped {capture.stamp.seconds:.6f}: {error}")
+
+    def _onward(self, capture: Capture) -> Capture:
+        """A reset that came with a dropped frame passes to the next."""
+        reset, self._owes_reset = capture.reset or self._owes_reset, False
+        return replace(capture, reset=reset)
 
     def _with_edges(self, capture: Capture, edges: Any) -> Capture:
         return replace(capture, edges=self._read_edges(edges, size_of(capture.image)))

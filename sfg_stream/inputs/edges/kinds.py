@@ -13,11 +13,11 @@ from sfg_stream.vision.cracks import count_cracks, count_crisp_cracks, trace_cra
 from sfg_stream.vision.thinning import ridge_bands, thin
 from sfg_stream.vision.tracing import trace
 
-_CRISP_SHARE = 0.8
+_CRISP_SHARE = 0.6
 # Widths in pixels, for frames up to a diagonal of 1,000. They grow with larger ones.
 _HAIRLINE, _THICKEST_LINE, _WIDEST_FRINGE, _THINNEST_BODY = 3, 9, 11, 21
 # Length over width. A disc has about 3.
-_COMPACT, _SLENDER = 6, 15
+_COMPACT, _SLENDER, _NETWORK = 6, 15, 50
 _SPECK = 64
 
 
@@ -29,24 +29,16 @@ def guess_kind(picture: Picture, usual: Kind | None) -> Kind:
         ink = picture.values != _typical(picture.values)
         if np.count_nonzero(ink) > ink.size / 2 or not _may_be_lines(ink):
             return "labels"
-        return _settle(usual, "thick lines in several shades, or the labels of thin objects", "edge-map", "labels")
-    strength = _strength(picture)
-    fringe = cv2.inRange(strength, np.array(30), np.array(225))
-    has_halftones = _surviving(fringe, _WIDEST_FRINGE * _scale(fringe)) > 0.25
-    if np.count_nonzero(strength < 40) > strength.size / 2 and not has_halftones:
-        bands = ridge_bands(strength)
-        if _lines_or_objects(bands, usual) == "edge-map":
+        if usual is None and picture.colours is None and _elongation(ink) > 2 * _NETWORK:
             return "edge-map"
-    # Few levels are region numbers, which a threshold would merge.
-    if has_halftones or picture.high - picture.low < 32 or cv2.countNonZero(fringe) > fringe.size / 4:
-        return _settle(usual, "a photograph, a very soft edge map, or labels blurred by JPEG", "edge-map", "labels")
-    return "mask"
+        return _settle(usual, "thick lines in several shades, or the labels of thin objects", "edge-map", "labels")
+    return _soft_kind(picture, usual)
 
 
 def trace_picture(picture: Picture, kind: Kind) -> SuppliedEdges:
     if kind == "edge-map":
         ink = _ink(picture)
-        check_contour_size(0, np.count_nonzero(ink), 0)
+        check_contour_size(0, int(np.count_nonzero(ink)), 0)
         lines, sides = trace(thin(ink), min_points=1, gap=0), None
     else:
         regions = picture.values if kind == "labels" else _object(picture)
@@ -73,19 +65,43 @@ def _object(picture: Picture) -> np.ndarray:
     return covered * np.int32(255)
 
 
+def _soft_kind(picture: Picture, usual: Kind | None) -> Kind:
+    """A soft mask is ground and a plateau, with a narrow fringe between. Soft edges are ridges on their ground."""
+    strength = _strength(picture)
+    scale, plateau, fringe = _scale(strength), strength > 225, (strength >= 30) & (strength <= 225)
+    # A detector's output may have a haze. In colour, edges are a drawing, and only a photograph has one.
+    ground = strength < (50 if picture.colours is None else 12)
+    if np.count_nonzero(ground) > ground.size / 2 and _surviving(fringe, _THINNEST_BODY * scale) < 0.4:
+        bands = ridge_bands(strength)
+        is_ridges = np.count_nonzero(plateau) < np.count_nonzero(bands) / 4 and _elongation(bands) > _SLENDER
+        if is_ridges or _lines_or_objects(bands, usual) == "edge-map":
+            return "edge-map"
+    is_narrow = np.count_nonzero(fringe) < fringe.size / 4 and _surviving(fringe, _WIDEST_FRINGE * scale) < 0.25
+    # Few levels are region numbers, which a threshold would merge.
+    if is_narrow and picture.high - picture.low >= 32:
+        return "mask"
+    return _settle(usual, "a photograph, a very soft edge map, or labels blurred by JPEG", "edge-map", "labels")
+
+
 def _lines_or_objects(ink: np.ndarray, usual: Kind | None) -> Kind:
-    scale = _scale(ink)
+    scale, usual = _scale(ink), "mask" if usual == "labels" else usual
     if _surviving(ink, _HAIRLINE) < 0.25:
         # An object that is leaving the frame ends as a sliver.
-        return "mask" if usual in ("mask", "labels") and np.count_nonzero(ink) < _SPECK * scale else "edge-map"
-    if _surviving(ink, _THINNEST_BODY * scale) > 0.3:
+        return "mask" if usual == "mask" and np.count_nonzero(ink) < _SPECK * scale else "edge-map"
+    bulk = _surviving(ink, _THINNEST_BODY * scale)
+    if bulk > 0.7:
         return "mask"
     elongation = _elongation(ink)
-    if usual is None and elongation > _SLENDER and _surviving(ink, _THICKEST_LINE * scale) < 0.25:
-        return "edge-map"
+    if bulk > 0.3 and elongation < _NETWORK:
+        return "mask"
     if usual is None and elongation < _COMPACT:
         return "mask"
-    return _settle("mask" if usual == "labels" else usual, "thick lines, or thin objects", "edge-map", "mask")
+    if usual is None and elongation > _SLENDER and bulk < 0.1:
+        # Where many lines meet and run side by side, they merge into wider parts.
+        widest = _THICKEST_LINE * (1.5 if elongation > _NETWORK else 1)
+        if _surviving(ink, widest * scale) < 0.25:
+            return "edge-map"
+    return _settle(usual, "thick lines, or thin objects", "edge-map", "mask")
 
 
 def _may_be_lines(ink: np.ndarray) -> bool:
@@ -138,12 +154,13 @@ def _surviving(ink: np.ndarray, width: float) -> float:
     """The share of the ink that lies in parts at least this wide."""
     square = np.ones((round(width) | 1,) * 2, np.uint8)
     opened = cv2.morphologyEx(ink.view(np.uint8), cv2.MORPH_OPEN, square)
-    return cv2.countNonZero(opened) / max(np.count_nonzero(ink), 1)
+    return cv2.countNonZero(opened) / max(int(np.count_nonzero(ink)), 1)
 
 
 def _elongation(ink: np.ndarray) -> float:
-    """The length over the width of a typical part."""
+    """The length over the width of the connected part that the average pixel of ink belongs to."""
     pixels = ink.view(np.uint8)
-    area = cv2.countNonZero(pixels)
-    rim = area - cv2.countNonZero(cv2.erode(pixels, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))))
-    return rim * rim / (4 * area * (cv2.connectedComponents(pixels)[0] - 1))
+    _, parts = cv2.connectedComponents(pixels)
+    rim = pixels > cv2.erode(pixels, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    # A strip's rim is twice its length, so its elongation is rim² / (4 area).
+    return float(np.square(np.bincount(parts[rim]), dtype=float).sum()) / (4 * max(int(np.count_nonzero(ink)), 1))

@@ -102,7 +102,9 @@ def _entries(edges: Any, size: tuple[int, int]) -> Sequence[Any] | np.ndarray:
         entries = edges.get("contours", edges.get("shapes"))
         if not _is_list(entries):
             raise InputError('expected a list under "contours", or under "shapes" as LabelMe saves it')
-        return entries if "contours" in edges else [{"shape_type": None} | shape for shape in entries]
+        if "contours" in edges:
+            return entries
+        return [{"shape_type": None, **shape} if isinstance(shape, Mapping) else shape for shape in entries]
     if isinstance(edges, Contour):
         return [edges]
     if not _is_list(edges):

@@ -40,6 +40,10 @@ class EdgePairing:
         self._remove_overdue(self._edges, now)
         return [(frame.item, None) for frame in self._remove_overdue(self._frames, now)]
 
+    def give_up(self) -> Pairs:
+        frames, self._frames = self._frames, []
+        return [(frame.item, None) for frame in frames]
+
     def _match(self, stamp: Stamp) -> Pairs:
         frame_at, edges_at = _find(self._frames, stamp), _find(self._edges, stamp)
         if frame_at is None or edges_at is None:

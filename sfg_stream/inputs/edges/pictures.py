@@ -55,9 +55,9 @@ def from_arrays(edges: Any, size: tuple[int, int]) -> Picture | None:
     """From an image, or from a stack or list of object masks. None for anything else, such as lists of points."""
     shape = size[::-1]
     if isinstance(edges, list | tuple) or np.ndim(edges) == 3:
-        first = np.shape(edges[0]) if len(edges) and hasattr(edges[0], "shape") else ()
-        is_image = isinstance(edges, np.ndarray) and edges.shape[2] <= 4
-        if len(first) == 2 and first[1] != 2 and not is_image:
+        first: tuple[int, ...] = np.shape(edges[0]) if len(edges) and hasattr(edges[0], "shape") else ()
+        is_image = isinstance(edges, np.ndarray) and edges.shape[-1] <= 4
+        if len(first) == 2 and first[-1] != 2 and not is_image:
             return _from_masks(edges, size)
     if not isinstance(edges, np.ndarray) or edges.ndim not in (2, 3):
         return None
@@ -90,9 +90,8 @@ def _decode_palette(data: bytes) -> Picture:
         raise InputError("the file is not an image that can be decoded") from None
     # The palette comes as ARGB.
     colours = np.ascontiguousarray(palette[:, ::-1]).view(np.uint32).take(indices)[..., None].view(np.uint8)
-    shown = _from_image(colours)
-    is_gray = shown.colours is None and shown.low != shown.high
-    return shown if is_gray else _picture(indices, colours[..., :3])
+    is_gray = not np.ptp(palette[: int(indices.max()) + 1, 1:], axis=1).any()
+    return _from_image(colours) if is_gray else _picture(indices, colours[..., :3])
 
 
 def _from_image(image: np.ndarray) -> Picture:

@@ -11,7 +11,7 @@ import numpy as np
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.edges import outlines, pictures
 from sfg_stream.inputs.edges.kinds import Kind, guess_kind, trace_picture
-from sfg_stream.inputs.paths import IMAGE_SUFFIXES
+from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
 from sfg_stream.limits import MAX_MESSAGE_BYTES
 from sfg_stream.messages import SuppliedEdges
 
@@ -39,7 +39,9 @@ class EdgeReader:
             supplied = self._read_file(Path(edges), size) if isinstance(edges, str | Path) else self._read(edges, size)
         except OSError as error:
             raise InputError(f"can't read {where}: {error.strerror}") from None
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        except RecursionError:
+            raise InputError(f"{where}: the lists are nested too deeply") from None
+        except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"{where}: {error}") from None
         self._warn_if_outside(supplied.lines.points, size, where)
         return supplied
@@ -55,7 +57,7 @@ class EdgeReader:
         return self._read(data, size) if path.suffix.lower() in IMAGE_SUFFIXES else outlines.from_json(data, size)
 
     def _read(self, edges: Any, size: Size) -> SuppliedEdges:
-        if hasattr(edges, "__array__"):
+        if hasattr(edges, "__array__") or hasattr(edges, "__array_interface__"):
             edges = np.asarray(edges)
         picture = pictures.decode(edges, size) if isinstance(edges, bytes) else pictures.from_arrays(edges, size)
         if picture is None:

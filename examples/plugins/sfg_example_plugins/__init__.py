@@ -1,0 +1,1 @@
+"""One plugin of each kind, to copy from. docs/plugins.md explains them."""
