@@ -1,0 +1,9 @@
+"""Where your own code goes."""
+
+import os
+
+from sfg_stream import subscribe
+
+for labels in subscribe(os.environ["SFG_ENDPOINT"]):
+    owned = (labels.contours.figure != 0).sum()
+    print(f"frame {labels.seq}: {len(labels.contours)} contours, {owned} with a known owner")

@@ -1,0 +1,66 @@
+"""Running jobs on a Ray cluster."""
+
+import logging
+import re
+import socket
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from sfg_stream.batch.worker import Job, Outcome, Worker
+from sfg_stream.errors import InputError, describe
+
+_CONNECT_SECONDS = 5
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Joins a running cluster, and never starts one."""
+    try:
+        import ray
+    except ImportError:
+        raise InputError("--ray needs Ray: install sfg-stream with its 'ray' extra") from None
+    try:
+        if address != "auto":
+            _knock(address)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"can't join the Ray cluster at {address}: {describe(error)}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would try a wrong address for many minutes."""
+    place = re.fullmatch(r"(?:ray://)?\[?([\w.:-]+?)\]?:(\d{1,5})", address)
+    if not place or int(place[2]) > 65535:
+        raise ValueError("give HOST:PORT, or auto")
+    socket.create_connection((place[1], int(place[2])), _CONNECT_SECONDS).close()
+
+
+def run_on_cluster(jobs: Mapping[str, Job], limit: int | None) -> Generator[tuple[str, Outcome], None, None]:
+    """As `run_locally`, while `connected`. Leaving the cluster ends the tasks."""
+    import ray
+
+    task = ray.remote(num_cpus=1)(_label)
+    waiting = list(reversed(list(jobs)))
+    running: dict[Any, str] = {}
+    while waiting or running:
+        # Twice the cores keeps them busy and shows an autoscaler that there is more to do.
+        while waiting and len(running) < (limit or 2 * max(1, ray.cluster_resources().get("CPU", 0))):
+            key = waiting.pop()
+            running[task.remote(jobs[key])] = key
+        for ended in ray.wait(list(running), timeout=1)[0]:
+            try:
+                outcome = ray.get(ended)
+            except ray.exceptions.RayError as error:
+                outcome = Outcome(problem=f"Ray: {describe(getattr(error, 'cause', error))}")
+            yield running.pop(ended), outcome
+
+
+def _label(job: Job) -> Outcome:
+    with closing(Worker()) as worker:
+        worker.start(job)
+        return worker.outcome()

@@ -1,0 +1,86 @@
+import sys
+from collections import Counter
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sfg_stream.cli.options import build_config, config_options
+from sfg_stream.redaction import redact
+from sfg_stream.runtime.process_setup import on_stop_signal
+
+if TYPE_CHECKING:
+    from sfg_stream.batch.session import Verdict
+
+
+class _Stopped(BaseException):
+    """Its argument is the signal's number."""
+
+
+@click.command("batch")
+@click.argument("typed", metavar="INPUT...", nargs=-1, required=True)
+@click.option("--out-dir", type=Path, required=True, metavar="DIR", help="Where each input's labels file goes.")
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Inputs to label at once.  [default: one per core]")
+@click.option("--ray", "address", metavar="ADDRESS", help="Work on this running Ray cluster: HOST:PORT, or auto.")
+@config_options
+@click.option("--ignore-mask", metavar="IMAGE", help="Detect no contours where this image is bright.")
+@click.option("--stills", is_flag=True, help="The images are unrelated: carry nothing over between them.")
+@click.option("--fps", type=float, metavar="N", help="The rate of frames that bring no time.  [default: 30]")
+def command(typed: tuple[str, ...], out_dir: Path, jobs: int | None, address: str | None, **options: Any) -> int:
+    """Label many videos, recordings, bags or folders of images.
+
+    Run it again to resume: results that are up to date are kept.
+    """
+    from tqdm import tqdm
+
+    from sfg_stream.batch.cluster import connected, run_on_cluster
+    from sfg_stream.batch.local import run_locally
+    from sfg_stream.batch.results import Results
+    from sfg_stream.batch.session import Batch, check_config, distinct_inputs
+
+    config = build_config(**options)
+    check_config(config)
+    inputs = distinct_inputs(typed, out_dir)
+    verdicts: list[Verdict] = []
+    try:
+        with ExitStack() as stack:
+            results = stack.enter_context(closing(Results(out_dir)))
+            if address is not None:
+                stack.enter_context(connected(address))
+            # After joining Ray, which sets a handler of its own.
+            stack.enter_context(on_stop_signal(_stop))
+            runner = partial(run_locally if address is None else run_on_cluster, limit=jobs)
+            bar = stack.enter_context(tqdm(total=len(inputs), unit=" inputs", leave=False, disable=None))
+            for verdict in stack.enter_context(closing(Batch(config, inputs, results).run(runner))):
+                verdicts.append(verdict)
+                bar.update()
+                if verdict.state == "labelled":
+                    bar.write(_line(verdict), sys.stderr)
+    except _Stopped as stop:
+        _summarise(verdicts, len(inputs))
+        return 128 + stop.args[0]
+    return 0 if _summarise(verdicts, len(inputs)) else 1
+
+
+def _stop(number: int) -> None:
+    raise _Stopped(number)
+
+
+def _summarise(verdicts: list["Verdict"], total: int) -> bool:
+    """Problems come last, where they can't scroll away. Returns whether there were none."""
+    problems = [verdict for verdict in verdicts if verdict.state in ("incomplete", "failed")]
+    for verdict in problems:
+        click.echo(_line(verdict), err=True)
+    parts = [f"{count:,} {state}" for state, count in sorted(Counter(verdict.state for verdict in verdicts).items())]
+    if len(verdicts) < total:
+        parts.append(f"stopped with {total - len(verdicts):,} to go; run the same command to resume")
+    click.echo(f"sfg: {', '.join(parts) or 'nothing to do'}", err=True)
+    return not problems
+
+
+def _line(verdict: "Verdict") -> str:
+    text = f"sfg: {verdict.state} {redact(verdict.input)}: {verdict.detail}"
+    # A file's name may hold line breaks or terminal codes.
+    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -1,0 +1,11 @@
+<launch>
+  <arg name="image" default="image" description="The camera's Image or CompressedImage topic"/>
+  <arg name="preset" default="default" description="paper, classic or default"/>
+  <arg name="name" default="figure_ground" description="The node's name, which its output topics start with"/>
+
+  <!-- There is no package to build: sfg is found on the PATH. -->
+  <node exec="sfg" args="ros" name="$(var name)" output="screen">
+    <param name="preset" value="$(var preset)"/>
+    <remap from="image" to="$(var image)"/>
+  </node>
+</launch>

@@ -1,0 +1,291 @@
+"""Run by test_ros.py. By hand: tools/loopback-only .venv-ros/bin/pytest tests/ros/with_rclpy.py"""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from array import array
+from contextlib import contextmanager
+from xml.etree import ElementTree
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+import rclpy
+from rcl_interfaces.srv import GetParameters
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
+from std_msgs.msg import String
+from visualization_msgs.msg import Marker, MarkerArray
+
+import doc_examples
+from sfg_stream import Labeler, Stamp
+from sfg_stream.ros.pictures import ownership_map, strokes
+from support import ROOT, SFG, refusal, sfg, wait_until
+
+assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this under tools/loopback-only"
+
+BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+START = 1_800_000_000 * 10**9 + 123_456_789
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ros(tmp_path_factory):
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOG_DIR=str(tmp_path_factory.mktemp("log")))
+    # Only this process, the camera, is tuned. The node runs as users would start it.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", sfg("ros", "--path", "fastdds").stdout.strip())
+        rclpy.init()
+        first = rclpy.create_node("first")
+    yield
+    first.destroy_node()
+    rclpy.shutdown()
+
+
+@pytest.fixture(scope="module")
+def frames(scene_set):
+    return [cv2.resize(cv2.imread(str(path)), (640, 480)) for path in sorted((scene_set / "images").iterdir())]
+
+
+class Robot:
+    """The other nodes of the system."""
+
+    def __init__(self, log):
+        self.node, self._log = rclpy.create_node("robot"), log
+
+    @contextmanager
+    def labelling(self, *arguments):
+        with self._log.open("w") as log, psutil.Popen([*SFG, *map(str, arguments)], stderr=log) as process:
+            try:
+                yield process
+                process.send_signal(signal.SIGINT)
+                assert process.wait(30) == 0
+            finally:
+                if process.poll() is None:
+                    process.kill()
+                print(self.log)
+        assert "Traceback" not in self.log
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def listen(self, kind, topic):
+        heard = []
+        self.node.create_subscription(kind, topic, heard.append, 100)
+        return heard
+
+    def until(self, condition):
+        return wait_until(lambda: rclpy.spin_once(self.node, timeout_sec=0.02) or condition())
+
+    def send_until(self, publisher, message, condition):
+        """For while the two ends may still be finding each other."""
+        due = 0
+
+        def send():
+            nonlocal due
+            if time.monotonic() > due and not condition():
+                publisher.publish(message)
+                due = time.monotonic() + 0.3
+            return condition()
+
+        return self.until(send)
+
+    def answer(self, publisher, message, *topics):
+        """What each of these lists receives for the message."""
+
+        def answers():
+            return [[reply for reply in heard if header_of(reply) == message.header] for heard in topics]
+
+        publisher.publish(message)
+        self.until(lambda: all(answers()))
+        return [replies[0] for replies in answers()]
+
+    def reads_reliably(self, topic):
+        readers = self.node.get_subscriptions_info_by_topic(topic)
+        return [reader.qos_profile.reliability for reader in readers] == [ReliabilityPolicy.RELIABLE]
+
+
+@pytest.fixture
+def robot(tmp_path):
+    robot = Robot(tmp_path / "log")
+    yield robot
+    robot.node.destroy_node()
+
+
+def header_of(message):
+    return message.markers[0].header if isinstance(message, MarkerArray) else message.header
+
+
+def stamped(message, index):
+    message.header.frame_id = "left_optical"
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(START + index * 40_000_000, 10**9)
+    return message
+
+
+def image(frame, index):
+    height, width = frame.shape[:2]
+    data = array("B", frame[..., ::-1].tobytes())
+    return stamped(Image(height=height, width=width, encoding="rgb8", step=3 * width, data=data), index)
+
+
+def columns(cloud):
+    """Read as any consumer would, from the message's own description."""
+    kinds = {1: "i1", 2: "u1", 6: "<u4", 7: "<f4"}
+    layout = {field.name: (kinds[field.datatype], field.offset) for field in cloud.fields}
+    rows = np.frombuffer(cloud.data, np.uint8).reshape(cloud.width, cloud.point_step)
+    return {name: rows[:, at : at + int(kind[-1])].copy().view(kind).ravel() for name, (kind, at) in layout.items()}
+
+
+def test_each_output_holds_what_labeler_gives_under_the_inputs_header(robot, frames, tmp_path):
+    parameters = tmp_path / "parameters.yaml"
+    parameters.write_text(doc_examples.block("docs/ros.md", "yaml", swap={"classic": "paper"}))
+    topics = [
+        robot.listen(kind, f"/front/figure_ground/{name}")
+        for name, kind in (
+            ("contours", PointCloud2),
+            ("ownership", Image),
+            ("overlay", Image),
+            ("markers", MarkerArray),
+        )
+    ]
+    camera = robot.node.create_publisher(Image, "/camera/image_raw", 5)
+    calibration = robot.node.create_publisher(CameraInfo, "/camera/camera_info", 5)
+    info = CameraInfo(width=1280, height=960, k=[1000.0, 0.0, 600.5, 0.0, 800.0, 400.5, 0.0, 0.0, 1.0])
+    robot.node.create_timer(0.1, lambda: calibration.publish(info))
+    arguments = "-r", "image:=/camera/image_raw", "-r", "__ns:=/front", "--params-file", parameters
+    with robot.labelling("ros", "--ros-args", *arguments):
+        robot.until(lambda: robot.reads_reliably("/camera/image_raw"))
+        robot.send_until(camera, image(np.zeros((480, 642, 3), np.uint8), -1), lambda: all(topics))
+        assert topics[0][0].width == 0
+        assert topics[3][0].markers[0].action == Marker.DELETE
+        robot.send_until(camera, image(frames[0][:, 2:], -1), lambda: columns(topics[0][-1])["x"].max(initial=0) > 0.55)
+
+        labeler = Labeler("paper", settings={"sampler.spacing": 6})
+        for index, frame in enumerate(frames[:3]):
+            cloud, ownership, overlay, markers = robot.answer(camera, image(frame, index), *topics)
+            labels = labeler(frame, stamp=Stamp.from_nanoseconds(START + index * 40_000_000))
+
+        client = robot.node.create_client(GetParameters, "/front/figure_ground/get_parameters")
+        robot.until(client.service_is_ready)
+        reply = client.call_async(GetParameters.Request(names=["preset"]))
+        robot.until(reply.done)
+        assert reply.result().values[0].string_value == "paper"
+
+    got, expected = columns(cloud), labels.to_arrays()
+    assert len(np.unique(got["id"])) == len(labels.contours) > 5
+    for name in ("figure", "p_left", "p_occlusion"):
+        np.testing.assert_array_equal(got[name], expected[name])
+    assert (got["age"] == labels.contours.age[expected["contour"]]).all()
+    assert (got["closed"] == labels.contours.closed[expected["contour"]]).all()
+    assert (np.stack((got["u"], got["v"]), 1) == expected["points"]).all()
+    assert (np.stack((got["normal_u"], got["normal_v"]), 1) == expected["normals"]).all()
+    projected = np.stack((got["x"], got["y"]), 1) / got["z"][:, None] * (500, 400) + (300, 200)
+    np.testing.assert_allclose(projected, expected["points"], atol=1e-3)
+
+    assert (ownership.encoding, ownership.step, overlay.encoding, overlay.step) == ("mono8", 640, "bgr8", 1920)
+    assert bytes(ownership.data) == ownership_map(labels.contours, labels.size).tobytes()
+    assert bytes(overlay.data) == labels.draw(frames[2]).tobytes()
+
+    (marker,), (ends, colours) = markers.markers, strokes(labels.contours, labels.size)
+    drawn = np.array([(point.x, point.y) for point in marker.points]) * (500, 400) + (300, 200)
+    np.testing.assert_allclose(drawn, ends.reshape(-1, 2), atol=1e-3)
+    np.testing.assert_allclose([(c.r, c.g, c.b, c.a) for c in marker.colors], colours.repeat(2, 0), atol=1e-6)
+    assert (marker.type, marker.action, marker.text, marker.pose.orientation.w) == (Marker.LINE_LIST, Marker.ADD, "", 1)
+
+
+def test_the_launch_files_node_takes_compressed_images_and_skips_bad_ones(robot, frames):
+    """Without ros2 launch at hand, this starts the command that the file describes."""
+    launch = ElementTree.parse(sfg("ros", "--path", "launch").stdout.strip())
+    values = {arg.get("name"): arg.get("default") for arg in launch.iter("arg")} | {"image": "/jpeg", "preset": "paper"}
+    node = launch.find("node")
+    words = [node.get("args"), "--ros-args", "-r", f"__node:={node.get('name')}"]
+    words += [word for each in node.iter("param") for word in ("-p", "{name}:={value}".format(**each.attrib))]
+    words += [word for each in node.iter("remap") for word in ("-r", "{from}:={to}".format(**each.attrib))]
+    assert node.get("exec") == "sfg"
+
+    def jpeg(data, index):
+        return stamped(CompressedImage(format="jpeg", data=array("B", data)), index)
+
+    clouds, camera = (
+        robot.listen(PointCloud2, "/figure_ground/contours"),
+        robot.node.create_publisher(CompressedImage, "/jpeg", 5),
+    )
+    good = cv2.imencode(".jpg", frames[0])[1].tobytes()
+    with robot.labelling(*(re.sub(r"\$\(var (\w+)\)", lambda name: values[name[1]], word) for word in words)):
+        robot.send_until(camera, jpeg(good[:100], 0), lambda: "skipped an image" in robot.log)
+        (cloud,) = robot.answer(camera, jpeg(good, 1), clouds)
+    assert cloud.width > 0
+    assert clouds == [cloud]
+
+
+def test_a_busy_node_skips_to_the_newest_frame(robot, frames):
+    clouds, camera = (
+        robot.listen(PointCloud2, "/figure_ground/contours"),
+        robot.node.create_publisher(Image, "image", 10),
+    )
+    with robot.labelling("ros", "--preset", "paper") as process:
+        robot.until(lambda: robot.reads_reliably("/image"))
+        robot.send_until(camera, image(frames[0], 0), lambda: clouds)
+        large = cv2.resize(frames[0], (1280, 720))
+        burst = [image(large, index) for index in range(1, 41)]
+        for message in burst[:-1]:
+            camera.publish(message)
+        robot.answer(camera, burst[-1], clouds)
+        process.terminate()
+    stamps = [cloud.header.stamp.sec * 10**9 + cloud.header.stamp.nanosec for cloud in clouds]
+    assert stamps == sorted(stamps)
+    assert len(set(stamps)) < len(burst)
+
+
+def test_the_documented_example_hears_a_best_effort_camera(robot, frames, tmp_path):
+    camera = robot.node.create_publisher(Image, "/camera/image_raw", BEST_EFFORT)
+    command = doc_examples.block("docs/ros.md", "sh", "sfg ros --ros-args -r", {"sfg ros": "ros --preset paper"})
+    heard = tmp_path / "heard"
+    with (
+        robot.labelling(*command.split()),
+        heard.open("w") as output,
+        psutil.Popen([sys.executable, "-uc", doc_examples.block("docs/ros.md", "python")], stdout=output) as example,
+    ):
+        try:
+            robot.send_until(camera, image(frames[0], 0), lambda: "\n" in heard.read_text())
+        finally:
+            example.kill()
+    assert re.match(r"left_optical [1-9]\d* contours, [1-9]\d* sure", heard.read_text())
+
+
+def test_each_kind_of_silence_is_explained(robot):
+    robot.node.create_publisher(Image, "/elsewhere", 1)
+    override = "qos_overrides./cam.subscription.reliability:=reliable"
+    with robot.labelling("ros", "--preset", "paper", "--ros-args", "-r", "image:=/cam", "-p", override):
+        robot.until(lambda: "no images on /cam: nothing publishes there; choose with -r image:=TOPIC" in robot.log)
+        assert "from /elsewhere\n" in robot.log
+        camera = robot.node.create_publisher(Image, "/cam", BEST_EFFORT)
+        robot.until(lambda: "QoS mismatch with the node robot (Best effort publisher and reliable sub" in robot.log)
+        robot.node.destroy_publisher(camera)
+        robot.node.create_publisher(String, "/cam", 1)
+        robot.until(lambda: "it carries std_msgs/msg/String" in robot.log)
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("preset:=papr", "did you mean 'paper'"),
+        ("preset:=3", "preset"),
+        ("qos_overrides./image.subscription.reliability:=sure", "bad value 'sure'"),
+    ],
+)
+def test_a_bad_parameter_is_refused_in_one_line(argument, cause):
+    assert cause in refusal("ros", "--preset", "paper", "--ros-args", "-p", argument)
+
+
+def test_the_benchmark_measures_the_node_and_both_hops(scene_set):
+    command = [sys.executable, ROOT / "tools" / "benchmark_ros.py", scene_set / "images", "--preset", "paper"]
+    figures = json.loads(subprocess.check_output([*command, "--frames", "10", "--hops", "10"]))
+    assert figures["node"]["frames"] == 10
+    assert figures["hop"]["rclpy"]["frames"] == figures["hop"]["bus"]["frames"] == 10

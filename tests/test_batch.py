@@ -1,0 +1,205 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import cv2
+import psutil
+import pytest
+
+import doc_examples
+from sfg_stream.batch.results import Results
+from support import ROOT, free_port, read_labels, refusal, running, sfg, wait_until
+
+PAPER = ("--preset", "paper")
+LOOPBACK_ONLY = ROOT / "tools" / "loopback-only"
+
+# A cue from a stranger's package, which misbehaves on the frames that are named for it.
+TRAP = """
+import ctypes, pathlib, time
+import numpy as np
+
+class Trap:
+    def __call__(self, samples):
+        name = samples.view.header.name
+        if name == "crash.png":
+            ctypes.string_at(0)
+        if name == "hang.png" and not pathlib.Path("released").exists():
+            pathlib.Path("hanging").touch()
+            time.sleep(150)
+        return np.zeros(len(samples), np.float32)
+"""
+
+
+@pytest.fixture
+def clip(scene_set, tmp_path, monkeypatch):
+    """Makes a folder of images, or a video, in the working directory."""
+    monkeypatch.chdir(tmp_path)
+    frames = [cv2.imread(str(path)) for path in sorted((scene_set / "images").iterdir())]
+
+    def make(name, first=0, last_image="z.png"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        if path.suffix:
+            video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (320, 240))
+            for frame in frames[first : first + 3]:
+                video.write(frame)
+            video.release()
+        else:
+            path.mkdir()
+            for image, frame in zip(("0.png", "1.png", last_image), frames[first:], strict=False):
+                cv2.imwrite(str(path / image), frame)
+        return path
+
+    return make
+
+
+@pytest.fixture
+def trap(tmp_path, monkeypatch):
+    """The options that switch the misbehaving cue on."""
+    package = tmp_path / "site" / "trap-1.0.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: trap\nVersion: 1.0\n")
+    (package / "entry_points.txt").write_text("[sfg_stream.cues]\ntrap = trap:Trap\n")
+    (package.parent / "trap.py").write_text(TRAP)
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    return "--set", "cues.trap=true"
+
+
+def batch(*arguments, status=0):
+    return sfg("batch", *arguments, "--out-dir", "labels", *PAPER, status=status).stderr.splitlines()
+
+
+def visible(folder):
+    return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def test_the_documented_batch_gives_the_labels_of_sfg_run(clip, tmp_path):
+    clip("monday/door.mp4"), clip("tuesday/door.mp4", first=4), clip("tuesday/yard.mp4", first=8), clip("frames")
+    sfg("run", "monday/door.mp4", "--record", "walk.mcap", "--ignore-mask", "frames/0.png", *PAPER)
+    doc_examples.run(
+        doc_examples.block("docs/batch.md", "sh", "monday", {"--out-dir": "--preset paper --jobs 1 --out-dir"}),
+        "sh",
+        tmp_path,
+    )
+    names = {
+        "frames": "frames",
+        "monday-door": "monday/door.mp4",
+        "tuesday-door": "tuesday/door.mp4",
+        "walk": "walk.mcap",
+    }
+    assert visible(tmp_path / "labels") == [f"{name}.jsonl" for name in (*names, "yard")]
+    for name, source in names.items():
+        sfg("run", source, "--out", "alone.jsonl", *PAPER)
+        assert read_labels("alone.jsonl")[0]["contours"]
+        assert (tmp_path / "labels" / f"{name}.jsonl").read_bytes() == (tmp_path / "alone.jsonl").read_bytes()
+
+
+def test_only_what_changed_is_done_again(clip, tmp_path):
+    inputs = [clip(name) for name in ("kept", "edited", "truncated", "replaced.mp4")]
+    shutil.copy("kept/0.png", "mask.png")
+    mask = "--ignore-mask", "mask.png", "--jobs", 1
+    assert batch(*inputs, *mask)[-1] == "sfg: 4 labelled"
+    assert batch(*inputs, "labels", "./kept", *mask) == ["sfg: 4 up to date"]
+
+    shutil.copy("edited/0.png", "edited/z.png")
+    (tmp_path / "labels" / "truncated.jsonl").write_text("")
+    before = inputs[3].stat()
+    inputs[3].write_bytes(inputs[3].read_bytes())
+    os.utime(inputs[3], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert batch(*inputs, *mask)[-1] == "sfg: 3 labelled, 1 up to date"
+    assert len(read_labels("labels/truncated.jsonl")) == 3
+
+    shutil.copy("kept/1.png", "mask.png")
+    assert batch("kept", *mask)[-1] == "sfg: 1 labelled"
+    assert batch("kept", *mask, "--set", "sampler.spacing=5")[-1] == "sfg: 1 labelled"
+
+
+def test_each_problem_is_named_and_costs_only_its_input(clip, trap, tmp_path):
+    clip("crashes", last_image="crash.png"), clip("good")
+    (clip("damaged") / "1.png").write_bytes(b"not a picture")
+    (tmp_path / "junk.mp4").write_bytes(b"not a video")
+    inputs = "crashes", "damaged", "junk.mp4", "absent\n.mp4", "rtsp://me:hunter2@127.0.0.1/x", "good"
+    *lines, summary = batch(*inputs, *trap, "--jobs", 1, status=1)
+    assert summary == "sfg: 4 failed, 1 incomplete, 1 labelled"
+    assert "sfg: failed crashes: its worker died (signal 11)" in lines
+    assert "sfg: failed absent?.mp4: no such file or directory" in lines
+    assert any(line.startswith("sfg: failed junk.mp4: ") for line in lines)
+    assert any(line.startswith("sfg: incomplete damaged: ") and "1.png" in line for line in lines)
+    assert "hunter2" not in "".join(lines)
+    assert visible(tmp_path / "labels") == ["damaged.jsonl.incomplete", "good.jsonl"]
+    assert len(read_labels("labels/damaged.jsonl.incomplete")) == 2
+
+    shutil.copy("good/1.png", "damaged/1.png")
+    assert batch("damaged", "good", *trap)[-1] == "sfg: 1 labelled, 1 up to date"
+    assert visible(tmp_path / "labels") == ["damaged.jsonl", "good.jsonl"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_an_interruption_leaves_no_worker_and_no_half_result(clip, trap, tmp_path, stop):
+    arguments = clip("first"), clip("second", last_image="hang.png"), *trap, "--jobs", 1
+    with running("batch", *arguments, "--out-dir", "labels", *PAPER) as process:
+        wait_until((tmp_path / "hanging").exists)
+        assert "another sfg batch" in refusal("batch", "first", "--out-dir", "labels", *PAPER)
+        (worker,) = process.children(recursive=True)
+        process.send_signal(stop)
+        assert process.wait() == (130 if stop == signal.SIGINT else -stop)
+        wait_until(lambda: has_ended(worker))
+    assert visible(tmp_path / "labels") == ["first.jsonl"]
+    (tmp_path / "released").touch()
+    assert batch(*arguments)[-1] == "sfg: 1 labelled, 1 up to date"
+    assert not list(tmp_path.glob("labels/.sfg-batch/*.part"))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_no_name_is_given_twice_or_taken_from_a_file_that_is_there(tmp_path):
+    results = Results(tmp_path)
+    (tmp_path / "mine.jsonl").touch()
+    texts = "a/x.mp4", "b/x.mp4", "b/x.avi", "c/a/x.mp4", "d/X.mp4", "a-x.mp4", "d/mine.mp4", f"{'é' * 125}.mp4"
+    inputs = [tmp_path / text for text in texts]
+    names = results.names_for(inputs)
+    assert len({name.casefold() for name in names.values()} - {"mine"}) == len(inputs)
+    for path, name in names.items():
+        (labels := results.unfinished()).touch()
+        results.keep(labels, name, path, None)
+    results.close()
+
+    later = Results(tmp_path).names_for([tmp_path / "e/a-x.mp4", inputs[1]])
+    assert later == {tmp_path / "e/a-x.mp4": "e-a-x", inputs[1]: names[inputs[1]]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--set", "cues.anisotropy.nonsense=1"], "unknown key"),
+        (["--set", "overlay=x.mp4"], "leave 'overlay' out"),
+        (["--out-dir", "frames"], "is one of the inputs"),
+        (["--out-dir", "frames/0.png"], "can't write to --out-dir"),
+        (["--ray", "local"], "give HOST:PORT"),
+        (["--ray", f"127.0.0.1:{free_port()}"], "can't join the Ray cluster"),
+    ],
+    ids=["key", "output", "input", "file", "address", "no-cluster"],
+)
+def test_a_mistake_that_would_fail_every_input_is_refused_once(clip, arguments, cause):
+    if "--ray" in arguments:
+        pytest.importorskip("ray")
+    clip("frames")
+    assert cause in refusal("batch", "frames", "--out-dir", "labels", *PAPER, *arguments)
+
+
+def test_a_real_ray_cluster_gives_the_same_labels_and_is_left_idle(clip, trap, tmp_path):
+    pytest.importorskip("ray")
+    if subprocess.run([LOOPBACK_ONLY, "true"], capture_output=True).returncode:
+        pytest.skip("Ray is only started in a private network, which needs unshare and ip")
+    clip("archive/door.mp4"), clip("archive/crashes", last_image="crash.png"), clip("slow", last_image="hang.png")
+    sfg("run", "archive/door.mp4", "--out", "alone.jsonl", *PAPER, *trap)
+    subprocess.run([LOOPBACK_ONLY, sys.executable, ROOT / "tests" / "ray_session.py", *PAPER, *trap], check=True)
+    assert visible(tmp_path / "labels") == ["door.jsonl"]
+    assert (tmp_path / "labels" / "door.jsonl").read_bytes() == (tmp_path / "alone.jsonl").read_bytes()
