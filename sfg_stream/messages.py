@@ -141,6 +141,8 @@ class EndOfStream:
     failed: bool = False
     last: bool = True
     """No other source of this publisher is still running."""
+    cause: str = ""
+    """Between nodes: which one failed, and why."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from sfg_stream.labels import Labels
+from sfg_stream.header import Header
 from sfg_stream.runtime.graph import STAGES, Graph
 
 # A longer gap between two frames is cut short.
@@ -21,10 +21,10 @@ class Metronome:
     def __init__(self) -> None:
         self._previous: dict[str, tuple[float, float]] = {}
 
-    def due_at(self, labels: Labels) -> float:
-        """When to show these labels, by `time.monotonic`. Time lost to a pause or a slow graph is not made up."""
-        now, stamp = time.monotonic(), labels.stamp.seconds
-        previous_due, previous_stamp = self._previous.get(labels.source, (now, stamp))
+    def due_at(self, header: Header) -> float:
+        """When to show this frame, by `time.monotonic`. Time lost to a pause or a slow graph is not made up."""
+        now, stamp = time.monotonic(), header.stamp.seconds
+        previous_due, previous_stamp = self._previous.get(header.source, (now, stamp))
         due = max(now, previous_due + min(stamp - previous_stamp, _LONGEST_GAP))
-        self._previous[labels.source] = due, stamp
+        self._previous[header.source] = due, stamp
         return due
