@@ -10,10 +10,11 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+import zmq
 from mcap.reader import make_reader
 
 import doc_examples
-from sfg_stream import subscribe
+from sfg_stream import subscribe, topics, wire
 from sfg_stream.errors import InputError
 from sfg_stream.labels_file import to_line
 from sfg_stream.recording.reader import RecordingReader
@@ -77,6 +78,7 @@ def test_the_config_is_recorded_with_the_plugins_defaults(clip):
     assert config["cues"]["anisotropy"]["weight"] == 0.3
     assert len(config["cues"]["anisotropy"]) > 1
     assert len(config["contours"]) > 2
+    assert config["nodes"]["ingest"]["shed_work"] is True
 
 
 def test_supplied_edges_stills_and_stamps_come_from_the_recording(tmp_path, scene_set):
@@ -95,11 +97,9 @@ def test_names_and_ignore_masks_of_several_sources_come_from_the_recording(tmp_p
     )
     path, labels = record(tmp_path, "--config", config)
     lines = sorted(labels.splitlines())
-    assert sorted(label_again(path, "--config", config)[0].splitlines()) == lines
-
-    mask.unlink()
     front = [line for line in labels.splitlines() if b'"source":"front"' in line]
-    assert label_again(path, "--set", "source.only=front")[0].splitlines() == front
+    assert label_again(path, "--config", config, "--set", "source.only=front")[0].splitlines() == front
+    mask.unlink()
     assert min(x for line in front for contour in json.loads(line)["contours"] for x, _ in contour["points"]) > 160
     assert sorted(label_again(path)[0].splitlines()) == lines
     assert "did you mean 'rear'" in refusal("run", path, *PAPER, "--set", "source.only=raer")
@@ -151,6 +151,27 @@ def test_a_killed_run_has_flushed_its_frames_though_no_more_came(tmp_path):
     assert f"{len(labels)}, lossless" in described
 
 
+def test_a_frozen_or_killed_recorder_costs_a_live_run_only_its_own_frames(tmp_path):
+    path, out, successor = tmp_path / "rec.mcap", tmp_path / "first.jsonl", tmp_path / "rec-restart1.mcap"
+    options = "--set", "nodes.recorder.placement=process", "--record", path, "--out", out
+    with MjpegServer(fps=200) as camera, running("run", camera.url, *PAPER, *options) as run:
+        wait_until(lambda: frames_in(path))
+        (recorder,) = [child for child in run.children() if child.cmdline()[-1] == "recorder"]
+        recorder.suspend()
+        labelled = out.read_bytes().count(b"\n")
+        wait_until(lambda: time.sleep(0.1) or out.read_bytes().count(b"\n") > labelled + 150)
+        recorder.resume()
+        wait_until(lambda: time.sleep(0.1) or b"sfg-stream/break" in path.read_bytes())
+        recorder.kill()
+        wait_until(lambda: frames_in(successor))
+        run.send_signal(signal.SIGINT)
+        assert run.wait() == 0
+    for recording, cause in ((path, "frames were lost"), (successor, "restarted")):
+        with RecordingReader(recording) as reader:
+            (note,) = reader.inexactness
+        assert cause in note
+
+
 def test_a_full_disk_ends_the_run_and_keeps_what_was_written(clip, tmp_path, scene_set):
     room = clip[0].stat().st_size * 3 // 4
     arguments = "run", scene_set / "images", *PAPER, "--fps", 5, "--record", tmp_path / "rec.mcap"
@@ -198,6 +219,22 @@ def test_a_loop_goes_round_without_a_loss_and_ends_its_stream_when_stopped(clip)
         replay.send_signal(signal.SIGINT)
         assert {labels.seq for labels in stream} <= {9, 10, 11}
         assert (replay.wait(), stream.missed, stream.restarts) == (0, 0, 0)
+
+
+def test_replay_makes_previews_for_a_viewer(clip):
+    endpoint = free_endpoint()
+    with (
+        running("replay", clip[0], "--publish", endpoint, "--loop"),
+        zmq.Context() as context,
+        context.socket(zmq.SUB) as viewer,
+    ):
+        viewer.connect(endpoint)
+        viewer.subscribe(topics.preview("camera"))
+        assert viewer.poll(60_000)
+        preview = wire.decode(viewer.recv_multipart()).message
+    with RecordingReader(clip[0]) as recording:
+        entry = list(recording.entries())[preview.labels.seq]
+    assert cv2.PSNR(cv2.imdecode(np.frombuffer(preview.jpeg, np.uint8), cv2.IMREAD_COLOR), entry.frame().image) > 30
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class RecorderNode(Node):
         """Frames are stored without loss, or as JPEG if `quality` is given."""
         super().__init__(context)
         self._quality = quality
-        self._config = effective_config(context.config)
+        self._config = effective_config(context.graph)
         self._pairing = Pairing()
         self._writer: RecordingWriter | None = None
         self._labels_seen = {source: wire.LossCounter() for source in context.spec.sources}
@@ -73,6 +73,6 @@ class RecorderNode(Node):
         """Why the labels so far depend on more than the frames recorded, if they do."""
         if self.context.restarts or self._labels_seen[source].restarts:
             return "a node was restarted"
-        if self._labels_seen[source].missed or self._pairing.labels_without_frame[source]:
-            return "the recorder fell behind and lost frames"
+        if self._labels_seen[source].missed or self._pairing.unpaired[source]:
+            return "frames were lost on the way to the recorder"
         return None

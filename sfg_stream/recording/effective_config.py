@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -12,18 +13,27 @@ from sfg_stream.config.schema import PluginSection
 from sfg_stream.parameters import check_parameters
 from sfg_stream.redaction import HIDDEN, redact
 
+if TYPE_CHECKING:
+    from sfg_stream.runtime.graph import Graph
+
 LABEL_SECTIONS = ("contours", "sampler", "cues", "aggregator")
 """Given the same frames, these alone decide the labels."""
 
+_NODE_KEYS = ("kind", "placement", "endpoint", "listen")
 _SECRET_KEY = re.compile(r"(^|_)(pass(word|wd|phrase)|token|secret|(api|access)_?key)s?$", re.IGNORECASE)
 
 
-def effective_config(config: Config) -> dict[str, Any]:
-    """With every plugin's defaults filled in. The sources' kinds have to be settled, as in a `Graph`'s config."""
+def effective_config(graph: "Graph") -> dict[str, Any]:
+    """With every node that runs, and every plugin's defaults filled in."""
+    config = graph.config
     sources = {
         name: _flat(source, "source", str(source.kind), f"sources.{name}") for name, source in config.sources.items()
     }
-    return _plain(config) | {"sources": sources} | label_settings(config)
+    nodes = {
+        name: {key: getattr(node, key) for key in _NODE_KEYS} | cast(partial, node.build).keywords
+        for name, node in graph.nodes.items()
+    }
+    return _plain(config) | {"sources": sources, "nodes": _plain(nodes)} | label_settings(config)
 
 
 def label_settings(config: Config) -> dict[str, Any]:

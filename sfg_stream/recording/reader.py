@@ -6,6 +6,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,6 +84,9 @@ class RecordingReader:
         self._chunks: list[_Chunk] = []
         self._topics: dict[int, str] = {}
         self._message_counts: Counter[int] = Counter()
+        self._counts_before_last_chunk: Counter[int] = Counter()
+        # Stepping through frames, or through several sources at once, asks for the same chunk again and again.
+        self._messages = lru_cache(maxsize=1)(self._read_messages)
         try:
             self._file = self.path.open("rb")
         except OSError as error:
@@ -135,7 +139,7 @@ class RecordingReader:
         profile = format.profile_of(self.path)
         if profile is None:
             raise InputError(f"{self.path} is not a recording: it doesn't start as an MCAP file does")
-        if profile.startswith("ros"):
+        if profile == "ros2":
             raise InputError(f"{self.path} is a ROS bag, not a recording; label it with `sfg run`")
         if profile != format.PROFILE:
             raise InputError(f"{self.path} is an MCAP file, but neither a recording nor a ROS 2 bag")
@@ -231,7 +235,7 @@ class RecordingReader:
                 elif topic == labels_topic and frame and frame.sequence == message.sequence and start <= time <= end:
                     yield Entry(time, source, frame.data, message.data)
 
-    def _messages(self, chunk: _Chunk) -> list[records.Message]:
+    def _read_messages(self, chunk: _Chunk) -> list[records.Message]:
         try:
             found = list(container.unchunk(container.content(self._file, chunk.place)))
         except MessageError as error:

@@ -2,13 +2,15 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.errors import MessageError
 from sfg_stream.messages import EndOfStream
+from sfg_stream.previews import Previewer
 from sfg_stream.recording.reader import Entry
 from sfg_stream.runtime.signals import Signals
 
@@ -19,10 +21,11 @@ _MAX_LATENESS = 0.25
 
 
 class Player:
-    def __init__(self, outlet: Outlet, signals: Signals, rate: float) -> None:
-        """At a `rate` of 2 time passes twice as fast, and at 0 there are no pauses."""
+    def __init__(self, outlet: Outlet, config: Mapping[str, Any], signals: Signals, rate: float) -> None:
+        """`config` is the recording's. At a `rate` of 2 time passes twice as fast, and at 0 there are no pauses."""
         self._outlet, self._signals, self._rate = outlet, signals, rate
         self._encode = wire.Encoder()
+        self._previewer = Previewer([outlet], config)
         self._due = 0.0
         self._interval = _USUAL_INTERVAL
         self.frames = self.malformed = 0
@@ -50,6 +53,8 @@ class Player:
         for source in sources:
             end = EndOfStream(last=source == sources[-1])
             self._outlet.publish(self._encode(topics.topic(source, topics.FIGURE_GROUND), end))
+            if self._outlet.wants(topics.preview(source)):
+                self._outlet.offer(self._encode(topics.preview(source), end))
         self._outlet.flush()
 
     def _pause(self, seconds: float) -> None:
@@ -63,5 +68,8 @@ class Player:
             self._outlet.serve(max(1, int(min(POLL_MS, 1000 * left))))
 
     def _publish(self, entry: Entry) -> None:
-        self._outlet.publish(self._encode(topics.topic(entry.source, topics.FIGURE_GROUND), entry.labels()))
+        labels = entry.labels()
+        self._outlet.publish(self._encode(topics.topic(entry.source, topics.FIGURE_GROUND), labels))
         self.frames += 1
+        if self._previewer.due(entry.source):
+            self._previewer.offer(entry.frame(), labels)

@@ -39,10 +39,12 @@ def _match(given: dict[str, SourceConfig], recorded: list[str]) -> dict[str, tup
         section = given[DEFAULT_SOURCE]
         names = [str(section.parameters["only"])] if "only" in section.parameters else recorded
         return {name: (name, section) for name in names}
-    # A source that the config names may have given no frames. With one on each side, the config renames it.
+    # With one source on each side, the config may rename it.
     sole = recorded[0] if len(given) == len(recorded) == 1 else None
     wanted = {name: (str(section.parameters.get("only", sole or name)), section) for name, section in given.items()}
-    return {name: pair for name, pair in wanted.items() if pair[0] in recorded} or wanted
+    # Left out are the sources that gave no frames, and the others when `only` names one of the config's.
+    kept = [name for name, (read, _) in wanted.items() if read in recorded and (read == name or read not in given)]
+    return {name: wanted[name] for name in kept} or wanted
 
 
 def _source(section: SourceConfig, recording: RecordingReader, name: str, folder: Path) -> SourceConfig:

@@ -13,26 +13,23 @@ class Pairing:
     def __init__(self) -> None:
         self._frames: defaultdict[str, deque[Frame]] = defaultdict(lambda: deque(maxlen=_MAX_WAITING))
         self._labels: defaultdict[str, deque[Labels]] = defaultdict(lambda: deque(maxlen=_MAX_WAITING))
-        self.labels_without_frame: Counter[str] = Counter()
-        """By source, how many labels have been given up on."""
+        self.unpaired: Counter[str] = Counter()
+        """By source, how many frames and labels have been given up on."""
 
     def add(self, message: Frame | Labels) -> tuple[Frame, Labels] | None:
         """The pair that this message completes, if any. Earlier messages still without a partner are forgotten."""
         source = _header(message).source
         frames, labels = self._frames[source], self._labels[source]
-        if isinstance(message, Frame):
-            frames.append(message)
-        else:
-            self.labels_without_frame[source] += len(labels) == _MAX_WAITING
-            labels.append(message)
+        own, other = (frames, labels) if isinstance(message, Frame) else (labels, frames)
+        self.unpaired[source] += len(own) == _MAX_WAITING
+        own.append(message)  # type: ignore[arg-type]
         key = _key(message)
-        if key not in map(_key, labels if isinstance(message, Frame) else frames):
+        if key not in map(_key, other):
             return None
-        while _key(frames[0]) != key:
-            frames.popleft()
-        while _key(labels[0]) != key:
-            labels.popleft()
-            self.labels_without_frame[source] += 1
+        for waiting in (frames, labels):
+            while _key(waiting[0]) != key:
+                waiting.popleft()
+                self.unpaired[source] += 1
         return frames.popleft(), labels.popleft()
 
 

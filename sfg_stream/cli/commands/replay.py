@@ -66,7 +66,7 @@ def command(
         if next(recording.entries(start, end), None) is None:
             raise InputError(f"{path} has no frame that can be read from {start:g} s to {end:g} s")
         with closing(Outlet(transport, publish, recording.sources, wait_for, False, signals.check)) as outlet:
-            player = Player(outlet, signals, rate)
+            player = Player(outlet, recording.config, signals, rate)
             known = len(recording.problems)
             for problem in recording.problems:
                 log.warning("%s", problem)

@@ -42,4 +42,5 @@ def _config(config_file: Path | None, options: dict[str, Any]) -> "AbstractConte
     from sfg_stream.recording.rerun import rerun_config
 
     # A recording stands in for all of a config's sources.
-    return rerun_config(build_config(config_file, **options | {"uri": None}), options["uri"])
+    path = options.pop("uri")
+    return rerun_config(build_config(config_file, **options), path)
