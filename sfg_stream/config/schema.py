@@ -37,12 +37,13 @@ class SourceConfig(PluginSection, frozen=True, kw_only=True):
 
 class ContoursConfig(PluginSection, frozen=True, kw_only=True):
     detector: str = "canny"
-    max_pixels: Annotated[int, Meta(ge=4096)] = 600_000
+    max_pixels: Annotated[int, Meta(ge=4096)] = 180_000
+    max_pixels_supplied: Annotated[int, Meta(ge=4096)] = 600_000
 
 
 class SamplerConfig(Section, frozen=True):
     spacing: Annotated[float, Meta(ge=1, le=1000)] = 8.0
-    smoothing: Annotated[float, Meta(ge=0.5, le=100)] = 3.0
+    smoothing: Annotated[float, Meta(ge=0.5, le=100)] = 5.0
     flow_pixels: Annotated[int, Meta(ge=1024)] = 26_000
 
 
@@ -53,7 +54,7 @@ class CueConfig(PluginSection, frozen=True, kw_only=True):
 class AggregatorConfig(Section, frozen=True):
     span: Positive = 32.0
     correlation: Annotated[float, Meta(gt=0, le=1)] = 0.1
-    memory: NotNegative = 0.5
+    memory: NotNegative = 1.0
     consensus: Share = 0.1
     hold: NotNegative = 0.2
     switch_cost: Positive = 3.0

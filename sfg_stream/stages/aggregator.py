@@ -1,5 +1,7 @@
 """Stage 5: votes pooled over time and along contours become labels."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from sfg_stream.config import Config
@@ -7,6 +9,10 @@ from sfg_stream.labels import ContourTable, Labels, OriginColumns
 from sfg_stream.messages import Evidence, Samples, SuppliedEdges
 from sfg_stream.stages.memory import Memory, Recollection, recall
 from sfg_stream.vision import tracking, voting
+
+# Cutting a contour where it was cut a frame ago costs this share of a new cut.
+_KEEPING_A_CUT = 0.1
+_BARELY = 1e-3
 
 
 class Aggregator:
@@ -23,38 +29,48 @@ class Aggregator:
         rows = [*evidence.cues.values(), *([] if evidence.occlusion is None else [evidence.occlusion])]
         votes = np.array(rows, np.float32).reshape(len(rows), len(samples))
         weights = np.ones(len(samples), np.float32)
+        held = np.zeros(len(samples), np.float32)
         marks = tracking.mark(view.gray, samples.positions, samples.normals)
 
         earlier = self._recall(samples, marks, len(votes), sided)
         if earlier:
             weights += earlier.weights
             votes = earlier.evidence + (votes - earlier.evidence) / weights
+            held = np.float32(self._config.hold) * earlier.sides
 
-        pieces = self._cut(samples, votes, weights, sided)
+        leaning = votes[:sided].sum(axis=0) + held
+        pieces = self._cut(samples, (leaning, *votes[sided:]), weights, held)
         starts = pieces.offsets[:-1]
         piece_of = np.repeat(np.arange(len(starts)), np.diff(pieces.offsets))
         means = np.add.reduceat(votes * weights, starts, axis=1) / np.add.reduceat(weights, starts)
+        sides = np.sign(np.add.reduceat(leaning * weights, starts))
         ids, ages = self._identify(piece_of, len(starts), earlier)
 
         # Each sample takes on a little of its contour's verdict, to pass on if the contour breaks up.
         votes += np.float32(self._config.consensus) * (means[:, piece_of] - votes)
-        self._memory = Memory(view.header.stamp, marks, votes, weights, piece_of, ids, ages)
-        return Labels(**vars(view.header), contours=self._table(evidence, pieces, means, ids, ages))
+        self._memory = Memory(view.header.stamp, view.size, marks, votes, weights, piece_of, ids, ages, sides)
+        return Labels(**vars(view.header), contours=self._table(evidence, pieces, means, self._memory))
 
     def _recall(self, samples: Samples, marks: tracking.Marks, channels: int, sided: int) -> Recollection | None:
         memory, header = self._memory, samples.view.header
         if header.reset or memory is None or not len(memory.weights) or len(memory.evidence) != channels:
             return None
+        # On a live graph, the frame that carried a reset may have been lost on its way here.
+        if header.stamp < memory.stamp or samples.view.size != memory.size:
+            return None
         return recall(memory, samples, marks, sided, self._spacing * (1 + header.shed), self._config.memory)
 
-    def _cut(self, samples: Samples, votes: np.ndarray, weights: np.ndarray, sided: int) -> voting.Pieces:
+    def _cut(
+        self, samples: Samples, channels: Iterable[np.ndarray], weights: np.ndarray, held: np.ndarray
+    ) -> voting.Pieces:
         """Cut where the owner changes, and where an occlusion ends."""
         config, contours, counts = self._config, samples.contours, np.diff(samples.offsets)
         mean_weights = np.repeat(np.add.reduceat(weights, samples.offsets[:-1]) / counts.astype(np.float32), counts)
         worth = samples.lengths / np.float32(config.span) * weights / mean_weights
         costs = voting.switch_costs(samples.tangents, samples.cuts, config.switch_cost, config.corner_discount)
+        costs[1:][held[1:] * held[:-1] < 0] *= _KEEPING_A_CUT
         labels = np.zeros(len(samples), np.int8)
-        for channel in (votes[:sided].sum(axis=0), *votes[sided:]):
+        for channel in channels:
             labels = 2 * labels + (voting.smooth_votes(channel * worth, costs, samples.offsets) > 0)
         lines = contours.supplied.lines if contours.supplied else contours.lines
         return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=contours.supplied is not None)
@@ -75,20 +91,19 @@ class Aggregator:
         ids[new], ages[new] = fresh % 2**32, 0
         return ids, ages
 
-    def _table(
-        self, evidence: Evidence, pieces: voting.Pieces, means: np.ndarray, ids: np.ndarray, ages: np.ndarray
-    ) -> ContourTable:
+    def _table(self, evidence: Evidence, pieces: voting.Pieces, means: np.ndarray, memory: Memory) -> ContourTable:
         config, samples, sided = self._config, evidence.samples, len(evidence.cues)
         supplied = samples.contours.supplied
         lengths = np.add.reduceat(samples.lengths, pieces.offsets[:-1])
         log_odds = means * voting.independent_votes(lengths, config.span, config.correlation)
-        p_left = _probability(log_odds[:sided].sum(axis=0))
+        # A side that is held against the evidence is published with no confidence.
+        p_left = _probability(memory.sides * np.maximum(memory.sides * log_odds[:sided].sum(axis=0), _BARELY))
         decided = abs(p_left - 0.5) >= config.min_confidence - 0.5
         lines = pieces.lines if supplied else pieces.lines.rescaled(samples.view.size, samples.view.header.size)
         return ContourTable(
             **vars(lines),
-            id=ids,
-            age=ages,
+            id=memory.ids,
+            age=memory.ages,
             figure=(np.sign(p_left - 0.5) * decided).astype(np.int8),
             p_left=p_left,
             p_occlusion=None if evidence.occlusion is None else _probability(log_odds[sided]),

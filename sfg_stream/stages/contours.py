@@ -12,12 +12,14 @@ from sfg_stream.vision.images import shrink, to_gray
 
 class ContourFinder:
     def __init__(self, config: Config, ignore_mask: np.ndarray | str | None = None) -> None:
-        self._max_pixels = config.contours.max_pixels
+        self._config = config.contours
         self._detect: Detector = prepare_detector(config)()
         self._ignore = None if ignore_mask is None else IgnoreMask(ignore_mask)
 
     def __call__(self, frame: Frame) -> Contours:
-        image = shrink(frame.image, self._max_pixels)
+        # Supplied contours are placed more exactly than detected ones, so finer detail beside them is of use.
+        pixels = self._config.max_pixels if frame.edges is None else self._config.max_pixels_supplied
+        image = shrink(frame.image, pixels)
         view = View(frame.header, image, to_gray(image))
         if frame.edges is not None:
             return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges)

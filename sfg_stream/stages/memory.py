@@ -15,15 +15,18 @@ class Memory:
     """Evidence is held by sample rather than by contour, so that it survives splits and merges."""
 
     stamp: Stamp
+    size: tuple[int, int]
     marks: tracking.Marks
     evidence: np.ndarray
     """(channels, samples) running means. A mean, unlike a sum, doesn't grow while a scene stands still."""
     weights: np.ndarray
     """How many frames each mean is worth."""
     pieces: np.ndarray
-    """The published contour of each sample, as an index into `ids` and `ages`."""
+    """The published contour of each sample, as an index into the fields below."""
     ids: np.ndarray
     ages: np.ndarray
+    sides: np.ndarray
+    """Each contour's published side: +1 left, -1 right."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Recollection:
     evidence: np.ndarray
     weights: np.ndarray
     pieces: np.ndarray
+    sides: np.ndarray
+    """The side last published, from +1 for left to -1 for right, fading to 0 with the evidence."""
 
 
 def recall(
@@ -47,4 +52,6 @@ def recall(
     evidence = memory.evidence.take(predecessors, axis=1)
     evidence[:sided] *= directions
     weights = memory.weights[predecessors] * found * np.float32(fading)
-    return Recollection(evidence, weights, np.where(found, memory.pieces[predecessors], -1))
+    pieces = memory.pieces[predecessors]
+    sides = memory.sides[pieces] * directions * np.minimum(weights, 1)
+    return Recollection(evidence, weights, np.where(found, pieces, -1), sides)

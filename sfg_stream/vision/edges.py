@@ -1,31 +1,79 @@
-"""Canny edges with thresholds that follow the scene's contrast."""
+"""Thin edge maps: Canny's, with thresholds that follow the scene's contrast, and the crests of a boundary map."""
 
 import cv2
 import numpy as np
 
-_SPARSE = np.s_[2::5, 2::5]
+from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.images import to_gray
+
 _LOW_OVER_HIGH = 0.4
-# Keeps rounding steps on a smooth shading from counting as edges. A step of one gray level gives about 2.
-_WEAKEST_EDGE = 8.0
+# In gray levels: anything less is rounding on a smooth shading.
+_WEAKEST_STEP = 3.0
+_NOISE_MARGIN = 6.0
+# Canny takes 16-bit gradients; this is their unit per gray level of step.
+_FIXED_POINT = 32
 
 
-def adaptive_canny(gray: np.ndarray, blur: float, threshold: float) -> np.ndarray:
-    """A thin uint8 edge map. An edge starts where the gradient passes `threshold` times the scene's contrast.
+def adaptive_canny(image: np.ndarray, blur: float, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """A thin uint8 edge map of a gray or colour image, and the height of the step at every pixel.
 
-    The contrast is the spread of the gray levels, so dim and bright views of a scene give the same edges.
+    An edge starts at a step of `threshold` times the spread of the gray levels, so dim and bright views of a scene
+    give the same edges. In a noisy image it takes more.
     """
-    width = 2 * round(2.2 * blur) + 1
-    smooth = cv2.GaussianBlur(gray, (width, width), blur)
-    dx, dy = cv2.spatialGradient(smooth)
-    contrast = float(cv2.meanStdDev(smooth)[1][0, 0])
-    high = max(threshold * contrast, _noise_level(dx, dy), _WEAKEST_EDGE)
-    return cv2.Canny(dx, dy, _LOW_OVER_HIGH * high, high, L2gradient=True)
+    width = 2 * round(2.3 * blur) + 1
+    smooth = cv2.GaussianBlur(image.astype(np.float32), (width, width), blur)
+    # A blurred step's central difference is its height over this.
+    gain = np.float32(_FIXED_POINT * blur * np.sqrt(np.pi / 2))
+    dx, dy, steps = _strongest_gradients(
+        smooth.reshape(len(smooth), -1), image.size // image.shape[0] // image.shape[1], gain
+    )
+    contrast = float(cv2.meanStdDev(to_gray(image))[1][0, 0])
+    high = _FIXED_POINT * max(threshold * contrast, _NOISE_MARGIN * _smoothest_tenth(steps), _WEAKEST_STEP)
+    return cv2.Canny(dx, dy, _LOW_OVER_HIGH * high, high, L2gradient=True), steps
 
 
-def _noise_level(dx: np.ndarray, dy: np.ndarray) -> float:
-    """A gradient that noise hardly ever reaches, judged from the smoothest tenth of the image."""
-    magnitudes = np.hypot(dx[_SPARSE], dy[_SPARSE], dtype=np.float32).ravel()
-    if not magnitudes.size:
-        return 0.0
-    tenth = len(magnitudes) // 10
-    return 9 * float(np.partition(magnitudes, tenth)[tenth])
+def _smoothest_tenth(steps: np.ndarray) -> float:
+    some = steps[2::5, 2::5].ravel()
+    return float(np.partition(some, len(some) // 10)[len(some) // 10]) if some.size else 0.0
+
+
+@kernel
+def _strongest_gradients(
+    rows: np.ndarray, channels: int, gain: np.float32
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At each pixel, the gradient of the channel that changes most. `rows` has the channels interleaved."""
+    height, width = len(rows), rows.shape[1] // channels
+    dx, dy = np.zeros((height, width), np.int16), np.zeros((height, width), np.int16)
+    steps = np.zeros((height, width), np.float32)
+    for y in range(1, height - 1):
+        above, row, below = rows[y - 1], rows[y], rows[y + 1]
+        for x in range(1, width - 1):
+            best = best_x = best_y = np.float32(0)
+            for at in range(x * channels, (x + 1) * channels):
+                gx, gy = row[at + channels] - row[at - channels], below[at] - above[at]
+                if gx * gx + gy * gy > best:
+                    best, best_x, best_y = gx * gx + gy * gy, gx, gy
+            dx[y, x], dy[y, x] = best_x * gain, best_y * gain
+            steps[y, x] = np.sqrt(best) * gain / np.float32(_FIXED_POINT)
+    return dx, dy, steps
+
+
+@kernel
+def crests(heights: np.ndarray, lowest: float) -> np.ndarray:
+    """A thin uint8 map of the pixels at least `lowest` high that top a ridge of the float32 map `heights`."""
+    rows, columns = heights.shape
+    marked = np.zeros((rows, columns), np.uint8)
+    for y in range(1, rows - 1):
+        for x in range(1, columns - 1):
+            height = heights[y, x]
+            if height < lowest:
+                continue
+            # A ridge falls away fastest across itself.
+            steepest, is_top = 0.0, False
+            for dx, dy, weight in ((1, 0, 1.0), (0, 1, 1.0), (1, 1, 0.5), (1, -1, 0.5)):
+                before, after = heights[y - dy, x - dx], heights[y + dy, x + dx]
+                fall = weight * (2 * height - before - after)
+                if fall > steepest:
+                    steepest, is_top = fall, height >= before and height > after
+            marked[y, x] = is_top
+    return marked

@@ -1,11 +1,9 @@
 """Coarse optical flow between consecutive frames, and the cuts that it can't explain."""
 
-import math
-
 import cv2
 import numpy as np
 
-from sfg_stream.vision.images import resize, size_of
+from sfg_stream.vision.images import resize, size_of, size_within
 
 _SMALLEST_SIDE = 32
 _LEAST_LIKENESS = 0.45
@@ -15,6 +13,7 @@ class FlowEstimator:
     def __init__(self, pixels: int) -> None:
         self._pixels = pixels
         self._previous: np.ndarray | None = None
+        self._size = 0, 0
         self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
 
     def forget(self) -> None:
@@ -23,12 +22,12 @@ class FlowEstimator:
     def __call__(self, gray: np.ndarray) -> np.ndarray | None:
         """(h, w, 2) steps, in pixels of `gray`, back to the previous frame. None for a first frame and at a cut."""
         width, height = size_of(gray)
-        scale = min(1.0, math.sqrt(self._pixels / (width * height)))
-        size = max(_SMALLEST_SIDE, round(width * scale)), max(_SMALLEST_SIDE, round(height * scale))
+        size = size_within((width, height), self._pixels, _SMALLEST_SIDE)
         previous, current = self._previous, resize(gray, size)
-        self._previous = current
-        if previous is None or previous.shape != current.shape:
+        self._previous, same_size, self._size = current, self._size == (width, height), (width, height)
+        if previous is None or not same_size:
             return None
+        # OpenCV changes this setting itself when it meets a small image.
         self._search.setFinestScale(0)
         flow = self._search.calc(current, previous, None)  # type: ignore[call-overload]
         if likeness(current, previous, flow) < _LEAST_LIKENESS:

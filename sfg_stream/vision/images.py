@@ -19,10 +19,14 @@ def to_bgr(image: np.ndarray) -> np.ndarray:
 
 
 def shrink(image: np.ndarray, max_pixels: int) -> np.ndarray:
-    """Average down by the smallest whole factor that leaves at most about `max_pixels`."""
-    width, height = size_of(image)
-    factor = math.ceil(math.sqrt(width * height / max_pixels))
-    return resize(image, (max(1, round(width / factor)), max(1, round(height / factor))))
+    """The image itself, or a reduced copy of about `max_pixels` if it has more."""
+    return resize(image, size_within(size_of(image), max_pixels))
+
+
+def size_within(size: tuple[int, int], pixels: float, smallest_side: int = 1) -> tuple[int, int]:
+    """The (width, height) of the same shape that has at most about this many pixels."""
+    scale = min(1.0, math.sqrt(pixels / (size[0] * size[1])))
+    return max(smallest_side, round(size[0] * scale)), max(smallest_side, round(size[1] * scale))
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -28,6 +28,25 @@ def trace(edges: np.ndarray, min_points: int = 2, gap: int = 0) -> Polylines:
     return Polylines(points.astype(np.float32) - margin, offsets, closed)
 
 
+def refine(lines: Polylines, strength: np.ndarray) -> Polylines:
+    """Move each traced point, within its own pixel, to where the float32 map `strength` peaks across the line."""
+    return Polylines(_to_peaks(lines.points, strength), lines.offsets, lines.closed)
+
+
+@kernel
+def _to_peaks(points: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    moved = points.copy()
+    for i in range(len(points)):
+        x, y = int(points[i, 0]), int(points[i, 1])
+        if 0 < x < strength.shape[1] - 1 and 0 < y < strength.shape[0] - 1:
+            left, right, above, below = strength[y, x - 1], strength[y, x + 1], strength[y - 1, x], strength[y + 1, x]
+            axis, before, after = (0, left, right) if left + right < above + below else (1, above, below)
+            fall = 2 * strength[y, x] - before - after
+            if fall > 0:
+                moved[i, axis] += min(max((after - before) / (2 * fall), -0.49), 0.49)
+    return moved
+
+
 @kernel
 def _trace_all(
     unvisited: np.ndarray, seeds: np.ndarray, min_points: int, reach: int

@@ -1,4 +1,4 @@
-"""Intensity edges."""
+"""Edges in brightness and colour."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -7,19 +7,26 @@ from msgspec import Meta
 
 from sfg_stream.messages import View
 from sfg_stream.vision.edges import adaptive_canny
+from sfg_stream.vision.images import resize, size_within
 from sfg_stream.vision.polylines import Polylines
-from sfg_stream.vision.tracing import trace
+from sfg_stream.vision.tracing import refine, trace
 
 
 @dataclass
 class Canny:
-    """Canny edges, with thresholds that follow the scene's contrast."""
+    """Canny edges, with thresholds that follow the scene's contrast.
 
-    blur: Annotated[float, Meta(ge=0.3, le=20)] = 1.4
-    threshold: Annotated[float, Meta(gt=0, le=100)] = 1.5
-    min_length: Annotated[int, Meta(ge=2)] = 16
-    gap: Annotated[int, Meta(ge=0, le=10)] = 2
+    They are found on a copy of at most `pixels`, so a scene gives the same contours at any resolution. The lengths
+    below are in that copy's pixels.
+    """
+
+    pixels: Annotated[int, Meta(ge=1024)] = 110_000
+    blur: Annotated[float, Meta(ge=0.5, le=20)] = 2.25
+    threshold: Annotated[float, Meta(gt=0, le=100)] = 0.65
+    min_length: Annotated[int, Meta(ge=2)] = 22
+    gap: Annotated[int, Meta(ge=0, le=10)] = 1
 
     def __call__(self, view: View) -> Polylines:
-        edges = adaptive_canny(view.gray, self.blur, self.threshold)
-        return trace(edges, self.min_length * (1 + view.header.shed), self.gap)
+        size = size_within(view.size, self.pixels / 2**view.header.shed)
+        edges, steps = adaptive_canny(resize(view.image, size), self.blur, self.threshold)
+        return refine(trace(edges, self.min_length, self.gap), steps).rescaled(size, view.size)

@@ -1,3 +1,6 @@
-# Spectral anisotropy alone. Nothing here is trained.
+# Anisotropy, shape and motion. The weights come from tools/fit_classic.py, which sees only rendered scenes.
 cues:
-  anisotropy: {weight: 0.4}
+  anisotropy: {weight: 0.07}
+  shape:
+  motion:
+aggregator: {hold: 0.08}

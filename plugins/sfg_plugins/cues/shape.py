@@ -1,0 +1,31 @@
+"""The shape cue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sfg_stream.messages import Samples
+from sfg_stream.vision.shape import FEATURES, shape_features
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Figures tend to be convex, small, enclosed and lower, and to cut off the contours behind them.
+
+    Each parameter is the log-odds per unit of that feature. The defaults were fitted on rendered scenes.
+    """
+
+    convex_near: float = 0.55
+    convex_far: float = 0.17
+    smaller: float = 0.07
+    enclosed: float = 0.22
+    lower: float = 0.04
+    junctions: float = 0.27
+
+    def __call__(self, samples: Samples) -> np.ndarray:
+        return features_of(samples) @ np.array([getattr(self, name) for name in FEATURES], np.float32)
+
+
+def features_of(samples: Samples) -> np.ndarray:
+    places = samples.offsets, samples.positions, samples.tangents, samples.lengths
+    return shape_features(samples.view.size, samples.contours.lines.closed, *places)

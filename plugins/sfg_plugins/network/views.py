@@ -1,0 +1,32 @@
+"""Running the network once per frame, for the detector and the cue alike."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from sfg_plugins.network import DEFAULT_PIXELS, Network
+from sfg_stream.messages import View
+from sfg_stream.vision.arrays import expect
+
+_MAPS = "network"
+_PIXELS_BY_SHED = (1.0, 0.6, 0.35)
+_shared = cache(Network)
+
+
+@dataclass
+class ViewNetwork:
+    pixels: Annotated[int, Meta(ge=4096, le=4_000_000)] = DEFAULT_PIXELS
+    provider: Literal["cpu", "cuda"] = "cpu"
+    threads: Annotated[int, Meta(ge=1, le=256)] = 1
+
+    def maps(self, view: View) -> np.ndarray:
+        """As `Network` gives them. They stay in the view, so whichever stage asks first pays."""
+        if _MAPS not in view.maps:
+            view.maps[_MAPS] = _shared(
+                round(self.pixels * _PIXELS_BY_SHED[view.header.shed]), self.provider, self.threads
+            )(view.image)
+        expect("the network's maps", view.maps[_MAPS], np.float32, None, None, 3)
+        return view.maps[_MAPS]

@@ -1,0 +1,101 @@
+"""Ownership from motion: a boundary moves with the surface that owns it."""
+
+import numpy as np
+
+from sfg_stream.vision.compiled import kernel
+
+# Patches, as offsets along and across the contour. One lies on the boundary, the other clear of it.
+_STRIP = np.array([(along, across) for along in (-6, -3, 0, 3, 6) for across in (-2, -1, 0, 1, 2)], np.float32)
+_SIDE = np.array([(along, across) for along in range(-9, 10, 3) for across in (4, 6, 8, 11)], np.float32)
+_SEARCH_STEPS = 4
+_NOISE = 3.0
+_SPARSE = np.s_[2::6]
+_RIDGE = np.float32(1e-6) * np.eye(3, dtype=np.float32)
+
+
+def motion_votes(
+    gray: np.ndarray, previous: np.ndarray, positions: np.ndarray, tangents: np.ndarray, guesses: np.ndarray
+) -> np.ndarray:
+    """From -1 to 1: how much better the left side's motion than the right's carries the boundary back a frame.
+
+    `guesses` is (2, n, 2): rough steps back to `previous` for the left and the right side. Where both sides move
+    alike, as in a still scene, the vote is 0.
+    """
+    return _votes(gray, previous, positions, tangents, guesses, _SIDE, _STRIP)
+
+
+def own_motion(flow: np.ndarray) -> np.ndarray:
+    """(h, w, 1): each place's speed once the motion that most of the frame shares, the camera's, is taken out."""
+    height, width = flow.shape[:2]
+    x, y = np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32)[:, None]
+    terms = np.stack(np.broadcast_arrays(np.float32(1), x[_SPARSE], y[_SPARSE]), axis=-1).reshape(-1, 3)
+    steps = flow[_SPARSE, _SPARSE].reshape(-1, 2)
+    # An affine fit by least absolute error, so that moving objects don't pull it.
+    weights = np.ones((len(terms), 1), np.float32)
+    for _ in range(6):
+        fit = np.linalg.solve((terms * weights).T @ terms + _RIDGE, (terms * weights).T @ steps)
+        weights = 1 / (0.1 + np.hypot(*(steps - terms @ fit).T)[:, None])
+    dx, dy = (flow[..., axis] - (fit[0, axis] + fit[1, axis] * x + fit[2, axis] * y) for axis in range(2))
+    return np.sqrt(dx * dx + dy * dy)[..., None]
+
+
+@kernel
+def _votes(
+    gray: np.ndarray,
+    previous: np.ndarray,
+    positions: np.ndarray,
+    tangents: np.ndarray,
+    guesses: np.ndarray,
+    side_patch: np.ndarray,
+    strip_patch: np.ndarray,
+) -> np.ndarray:
+    votes = np.zeros(len(positions), np.float32)
+    height, width = gray.shape
+    now, before = gray.ravel(), previous.ravel()
+    side, strip = np.empty(len(side_patch), np.int64), np.empty(len(strip_patch), np.int64)
+    errors = np.empty(2)
+    for i in range(len(positions)):
+        x, y, tx, ty = positions[i, 0], positions[i, 1], tangents[i, 0], tangents[i, 1]
+        # How far a patch can move before it leaves the image.
+        room = min(x, y, width - 1 - x, height - 1 - y) - 16
+        if not room >= 0:
+            continue
+        _place(strip_patch, x, y, tx, ty, width, strip)
+        for which in range(2):
+            way = 1 - 2 * which
+            _place(side_patch, x, y, way * tx, way * ty, width, side)
+            best, step_x, step_y = np.inf, 0, 0
+            for guess in range(2):
+                dx, dy = round(guesses[guess, i, 0]), round(guesses[guess, i, 1])
+                if max(abs(dx), abs(dy)) <= room:
+                    error = _difference(now, before, side, dy * width + dx)
+                    if error < best or (error == best and guess == which):
+                        best, step_x, step_y = error, dx, dy
+            for _ in range(_SEARCH_STEPS):
+                from_x, from_y = step_x, step_y
+                for dx, dy in ((from_x + 1, from_y), (from_x - 1, from_y), (from_x, from_y + 1), (from_x, from_y - 1)):
+                    if max(abs(dx), abs(dy)) <= room:
+                        error = _difference(now, before, side, dy * width + dx)
+                        if error < best:
+                            best, step_x, step_y = error, dx, dy
+                if step_x == from_x and step_y == from_y:
+                    break
+            errors[which] = _difference(now, before, strip, step_y * width + step_x) if best < np.inf else -1.0
+        if min(errors[0], errors[1]) >= 0:
+            votes[i] = (errors[1] - errors[0]) / (errors[0] + errors[1] + 2 * _NOISE)
+    return votes
+
+
+@kernel
+def _place(patch: np.ndarray, x: float, y: float, tx: float, ty: float, width: int, pixels: np.ndarray) -> None:
+    for k in range(len(patch)):
+        along, left = patch[k, 0], patch[k, 1]
+        pixels[k] = int(y + along * ty - left * tx + 0.5) * width + int(x + along * tx + left * ty + 0.5)
+
+
+@kernel
+def _difference(now: np.ndarray, before: np.ndarray, pixels: np.ndarray, step: int) -> float:
+    total = 0
+    for pixel in pixels:
+        total += abs(np.int64(now[np.uint64(pixel)]) - np.int64(before[np.uint64(pixel + step)]))
+    return total / len(pixels)
