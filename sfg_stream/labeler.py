@@ -83,7 +83,8 @@ class Labeler:
 
     def _detached(self, frame: Frame, buffer: np.ndarray) -> Frame:
         """Stages may keep the image that they work on, and that is the caller's own unless it is to be shrunk."""
-        is_shrunk = frame.header.width * frame.header.height > 2 * self.config.contours.max_pixels
+        largest_view = max(self.config.contours.max_pixels, self.config.contours.max_pixels_supplied)
+        is_shrunk = frame.header.width * frame.header.height > 2 * largest_view
         if is_shrunk or not np.may_share_memory(frame.image, buffer):
             return frame
         return replace(frame, image=frame.image.copy())

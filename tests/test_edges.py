@@ -302,6 +302,8 @@ def test_labelme_shapes():
         ("a.json", b'{"annotations": []}', '"contours"'),
         ("a.json", b'{"shapes": [3]}', "contour 0"),
         ("a.json", b"7", "not int"),
+        ("a.json", b'{"contours": [],}', r"near '.*,}'"),
+        ("a.json", b"[" + b'{"points"' * (MAX_CONTOURS + 1), "past the limit"),
         ("a.json", b"[" * 100_000, "nested"),
         ("a.json", json.dumps(labelme(polygon=SQUARE) | {"imageWidth": 240, "imageHeight": 320}).encode(), "upright"),
         ("a.json", json.dumps(labelme(mask=SQUARE[:2])).encode(), "export the labels"),
@@ -460,7 +462,6 @@ def test_folders_that_cannot_be_matched(tmp_path):
 
 
 def test_the_examples_in_the_docs(tmp_path):
-    for language in ("python", "sh"):
-        for code in doc_examples.blocks("docs/edges.md", language):
-            assert "255" in doc_examples.run(code, language, tmp_path) or language == "sh"
+    assert "255" in doc_examples.run(doc_examples.block("docs/edges.md", "python"), "python", tmp_path)
+    doc_examples.run(doc_examples.block("docs/edges.md", "sh"), "sh", tmp_path)
     assert read_labels(tmp_path / "labels.jsonl")[0]["contours"][0]["origin"]["contour"] == 0

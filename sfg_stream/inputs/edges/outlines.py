@@ -52,7 +52,8 @@ class _PlainDocument(_Sized):
 def from_json(data: bytes, size: tuple[int, int]) -> SuppliedEdges:
     # Each point takes a bracket, and so does each contour. Counting them refuses a huge file without parsing it.
     if len(data) > MAX_CONTOURS:
-        check_contour_size(data.count(b'"points"'), data.count(b"[") - data.count(b'"points"') - MAX_CONTOURS, 0)
+        contours = data.count(b'"points"')
+        check_contour_size(contours, data.count(b"[") - contours - 1, 0)
     try:
         # The documented form is decoded several times faster than JSON in general.
         document = msgspec.json.decode(data, type=_PlainDocument)
@@ -88,7 +89,10 @@ def _parse(data: bytes) -> Any:
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        near = error.doc[max(0, error.pos - 10) : error.pos + 10]
+        raise InputError(
+            f"not valid JSON at line {error.lineno}, column {error.colno}, near {near!r}: {error.msg}"
+        ) from None
     except UnicodeError:
         raise InputError("not JSON in UTF-8 or UTF-16; save it so, or if it is an image, name it as one") from None
 

@@ -33,7 +33,7 @@ def check_size(found: tuple[int, ...], size: tuple[int, int]) -> None:
     if found != size:
         turned = found[::-1] == size
         fix = "turn them as the upright frame is" if turned else "make them at the frame's size"
-        raise InputError("they are {}x{}, but the frame is {}x{}; {}".format(*found, *size, fix))
+        raise InputError(f"they are {'x'.join(map(str, found))}, but the frame is {size[0]}x{size[1]}; {fix}")
 
 
 def decode(data: bytes, size: tuple[int, int]) -> Picture:
@@ -106,7 +106,8 @@ def _from_image(image: np.ndarray) -> Picture:
     if np.array_equal(blue, green) and np.array_equal(green, red):
         return _picture(_integers(blue))
     if image.dtype != np.uint8:
-        image = cv2.convertScaleAbs(image.astype(np.float32), alpha=255 / float(image.max()))
+        levels = _integers(image).astype(np.float32)
+        image = cv2.convertScaleAbs(levels, alpha=255 / max(float(levels.max()), 1))
     return _picture(cv2.cvtColor(image, cv2.COLOR_BGR2BGRA).view("<i4")[..., 0] & 0xFFFFFF, image)
 
 
@@ -128,7 +129,7 @@ def _integers(image: np.ndarray) -> np.ndarray:
     if image.dtype.kind == "f" and (image != image.round()).any():
         if image.min() < 0:
             raise InputError("the image holds negative fractions, as logits do; threshold it first, as in `logits > 0`")
-        return (image.astype(np.float32) * np.float32(255 / image.max())).round()
+        return (image / image.max() * 255).round()
     if image.dtype.itemsize > 2 and not -(2**31) <= float(image.min()) <= float(image.max()) < 2**31:
         raise InputError("region numbers should fit in 32 bits, signed; number them afresh")
     return image

@@ -4,8 +4,10 @@ import io
 import logging
 import math
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from sfg_stream.errors import InputError
@@ -41,7 +43,7 @@ class EdgeReader:
             raise InputError(f"can't read {where}: {error.strerror}") from None
         except RecursionError:
             raise InputError(f"{where}: the lists are nested too deeply") from None
-        except (ValueError, TypeError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, TokenError, msgspec.MsgspecError) as error:
             raise InputError(f"{where}: {error}") from None
         self._warn_if_outside(supplied.lines.points, size, where)
         return supplied
