@@ -22,6 +22,7 @@ from sfg_plugins.sources.stream import Stream
 from sfg_stream import subscribe
 from sfg_stream.errors import InputError, SourceLost
 from sfg_stream.plugin import Capture
+from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.redaction import redact
 from stream_servers import MjpegServer, RtspServer, moving_disc, needs_rtsp
 from support import free_endpoint, free_port, read_labels, refusal, running, wait_until
@@ -95,8 +96,6 @@ def test_outages_are_reported_once_and_mended_and_no_password_shows(server, tmp_
     assert graph.said("reconnecting") == graph.said("reconnected") == 2
     assert all(a.seq < b.seq and a.stamp < b.stamp for a, b in pairwise(graph.labels))
     assert graph.said("me:***@127.0.0.1")
-    from sfg_stream.recording.reader import RecordingReader
-
     with RecordingReader(tmp_path / "out.mcap") as recording:
         assert "s3c" not in "".join((*graph.lines, (tmp_path / "out.jsonl").read_text(), str(recording.config)))
 
@@ -113,12 +112,11 @@ def test_reconnecting_backs_off():
         server.login = "locked:out"
         server.vanish()
         server.resume()
-        attempts = []
-        for _ in range(3):
-            wait_until(lambda before=server.connections: server.connections > before)
-            attempts.append(time.monotonic())
+        locked_at, before = time.monotonic(), server.connections
+        # An attempt is two requests, without the password and with it.
+        wait_until(lambda: server.connections >= before + 6)
+        assert time.monotonic() - locked_at > 1
         graph.stop(signal.SIGTERM)
-    assert attempts[2] - attempts[0] > 1
     assert graph.said("reconnecting") == 1
 
 
@@ -251,8 +249,6 @@ def camera_settings(**settings):
 
 
 def test_a_camera_takes_its_settings_and_survives_being_unplugged(webcam, tmp_path):
-    from sfg_stream.recording.reader import RecordingReader
-
     device, env = webcam
     settings = camera_settings(width=320, height=240, frame_rate=15, pixel_format="grey", exposure=60)
     with watching(device, *settings, "--record", tmp_path / "a.mcap", env=env) as graph:

@@ -106,6 +106,16 @@ def test_damage_midway_is_reported_and_later_frames_kept(video, tmp_path, filler
     assert captures[-1].stamp.seconds > 1.3
 
 
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_small_hole_in_one_frame_is_reported_by_number(tmp_path, codec):
+    path = write_video(tmp_path / "a.mp4", FRAMES[:5], codec, tags={"g": "1"})
+    data, (start, size) = path.read_bytes(), packet_spans(path)[3]
+    for position in range(start + size - 400, start + size - 50, 50):
+        path.write_bytes(data[:position] + bytes(40) + data[position + 40 :])
+        captures, faults = read(path)
+        assert ([capture.seq for capture in captures], faults) == ([0, 1, 2, 4], [f"{path}: frame 3 can't be decoded"])
+
+
 def test_trailing_extras_are_no_damage(video, tmp_path):
     if video.name in ("unfinalised.mkv", "h264.ts", "h264.flv"):
         pytest.skip("this format doesn't say where its content ends")
@@ -171,9 +181,15 @@ def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
 
 
 @needs_data
-@pytest.mark.parametrize("name", ["cars.mp4", "phone-rotated-variable-rate.mp4", "phone-hevc-10bit.mp4"])
+@pytest.mark.parametrize("name", ["cars.mp4", "phone-rotated-variable-rate.mp4"])
 def test_real_footage_gives_opencvs_pixels(name):
     assert_same_as_opencv(DATA / "videos" / name)
+
+
+@needs_data
+def test_a_phones_hdr_video_comes_upright():
+    captures, faults = read(DATA / "videos" / "phone-hevc-10bit.mp4")
+    assert ([capture.image.shape for capture in captures], faults) == ([(1920, 1080, 3)] * 9, [])
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".txt", ".nfo", ".bin", ".h264", ".mjpeg", ".ts", ".avi", ".yuv", ""])

@@ -9,6 +9,7 @@ from functools import partial
 from sfg_stream import topics
 from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.config.plugins import prepare
+from sfg_stream.errors import InputError
 from sfg_stream.labels import Labels
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.runtime.context import Context
@@ -40,12 +41,18 @@ class IngestNode(Node):
 
     def run(self) -> None:
         self.context.subscribe()
-        if self.context.live:
-            with closing(NewestFrame(self._name, self._open, self._counts, self.context.restarts > 0)) as newest:
-                self._run_live(newest)
-        else:
-            with closing(self._open()) as source:
-                self._run_file(source)
+        try:
+            if self.context.live:
+                with closing(NewestFrame(self._name, self._open, self._counts, self.context.restarts > 0)) as newest:
+                    self._run_live(newest)
+            else:
+                with closing(self._open()) as source:
+                    self._run_file(source)
+        except InputError:
+            # The frames before the bad one still get their labels.
+            while len(self._pacer) and not (self.context.live and self._pacer.overdue(time.monotonic())):
+                self._follow_labels(POLL_MS)
+            raise
         self.context.publisher.end()
         while self.context.open_inputs:
             self._follow_labels(POLL_MS)

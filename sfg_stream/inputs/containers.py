@@ -84,7 +84,7 @@ def _is_outermost(header: bytes) -> bool:
 
 
 def _mp4_box(header: bytes) -> _Chunk | None:
-    length, kind, long_length = struct.unpack(">I4sQ", header)
+    length, long_length = struct.unpack(">I4xQ", header)
     length = long_length if length == 1 else length
     return (length, length) if length >= 8 else None
 

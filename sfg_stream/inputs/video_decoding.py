@@ -24,6 +24,7 @@ _ATTACHED_PICTURE = 0x400
 _THREADED_PIXELS = 500_000
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _TELLING_COLOUR = 16
+_HOLE = bytes(32)
 
 
 class VideoFile:
@@ -112,7 +113,7 @@ class VideoFile:
         yield from (None for _ in lost_times)
 
     def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame] | None:
-        if packet is not None and not packet.is_corrupt:
+        if packet is not None and not (packet.is_corrupt or _has_hole(bytes(packet), self._stream.codec_context.name)):
             with suppress(av.FFmpegError):
                 return self._stream.decode(packet if packet.size else None)
         return None
@@ -141,6 +142,21 @@ class VideoFile:
 def _decoder_options(codec: str = "") -> dict[str, str]:
     # The JPEG decoder hides damage unless asked. Others flag it, and would stop at harmless oddities if asked.
     return {"max_pixels": str(MAX_FRAME_PIXELS)} | ({"err_detect": "explode"} if codec == "mjpeg" else {})
+
+
+def _has_hole(data: bytes, codec: str) -> bool:
+    """A failed copy leaves zeros, which decoders often take for picture. H.264 and HEVC never put a run in a slice."""
+    if codec not in ("h264", "hevc") or _HOLE not in data or data.startswith((b"\0\0\1", b"\0\0\0\1")):
+        return False
+    position = 0
+    while position + 4 < len(data):
+        end = position + 4 + int.from_bytes(data[position : position + 4], "big")
+        kind = data[position + 4]
+        is_slice = 1 <= kind & 31 <= 5 if codec == "h264" else kind < 64
+        if is_slice and end <= len(data) and _HOLE in data[position + 4 : end].rstrip(b"\0"):
+            return True
+        position = end
+    return False
 
 
 class _Clock:

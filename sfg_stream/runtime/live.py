@@ -31,7 +31,7 @@ class NewestFrame:
         self._error: Exception | None = None
         self._exhausted = False
         self._seq = -1
-        self._lost_at: float | None = None
+        self._lost = False
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._next_warning = 0.0
         self.interval = 0.0
@@ -114,7 +114,7 @@ class NewestFrame:
             if previous_at is not None:
                 self.interval += ((now - previous_at) / step - self.interval) * (0.1 if self.interval else 1)
             previous_seq, previous_at = capture.seq, now
-            self._keep(capture if self._lost_at is None else self._resume(capture), step)
+            self._keep(self._resume(capture) if self._lost else capture, step)
 
     def _keep(self, capture: Capture, step: int) -> None:
         self._seq += step
@@ -127,15 +127,14 @@ class NewestFrame:
             self._changed.notify()
 
     def _note_loss(self, error: Exception) -> None:
-        if self._lost_at is None and not self._closing.is_set():
-            self._lost_at = time.monotonic()
+        if not (self._lost or self._closing.is_set()):
+            self._lost = True
             self._counts.errors += 1
             log.warning("%s: %s; reconnecting", self._name, describe(error))
 
     def _resume(self, capture: Capture) -> Capture:
-        assert self._lost_at is not None
-        log.info("%s: reconnected after %.1f s", self._name, time.monotonic() - self._lost_at)
-        self._lost_at, self._retry_seconds = None, _FIRST_RETRY_SECONDS
+        log.info("%s: reconnected", self._name)
+        self._lost, self._retry_seconds = False, _FIRST_RETRY_SECONDS
         return replace(capture, reset=True)
 
     def _note_unreadable(self, frame: Unreadable) -> None:
