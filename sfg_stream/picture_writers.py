@@ -9,7 +9,7 @@ import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.header import Header
-from sfg_stream.inputs.pixels import IMAGE_SUFFIXES
+from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
 from sfg_stream.vision.images import resize, size_of
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")

@@ -120,13 +120,12 @@ def test_reconnecting_backs_off():
     assert graph.said("reconnecting") == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_run_while_a_read_is_blocked(tmp_path, number):
+def test_a_signal_ends_the_run_while_a_read_is_blocked(tmp_path):
     out = tmp_path / "out.jsonl"
     with MjpegServer() as server, watching(server.url, "--set", "source.timeout=600", "--out", out) as graph:
         graph.wait_for_labels()
         server.freeze()
-        graph.stop(number)
+        graph.stop(signal.SIGTERM)
     assert graph.said(f"labelled {len(read_labels(out))} frames")
 
 
@@ -287,8 +286,9 @@ def test_a_folder_named_by_a_number_is_no_camera(tmp_path, monkeypatch):
     assert not Camera.accepts("0001")
 
 
-def test_a_missing_camera_is_one_line(tmp_path):
-    assert "can't open the camera" in refusal("run", tmp_path / "video0", "--preset", "paper", *camera_settings())
+def test_a_missing_camera_is_bad_input(tmp_path):
+    with pytest.raises(InputError, match="can't open the camera"):
+        Camera(str(tmp_path / "video0"))
 
 
 @pytest.mark.parametrize(

@@ -132,8 +132,9 @@ def test_trailing_extras_are_no_damage(video, tmp_path):
         {"pix_fmt": "yuv444p", "frames": [frame[:119, :157] for frame in FRAMES]},
         {"pix_fmt": "yuv420p10le", "codec": "libx265", "frames": FRAMES[:8]},
         {"tags": {"colorspace": "bt709"}, "frames": [np.zeros_like(FRAMES[0])] * 3 + FRAMES},
+        {"tags": {"colorspace": "bt709"}, "frames": [FRAMES[0][..., [0, 0, 0]], *FRAMES]},
     ],
-    ids=["bt709", "full range", "odd size", "10-bit HEVC", "from black"],
+    ids=["bt709", "full range", "odd size", "10-bit HEVC", "from black", "from gray"],
 )
 def test_pixels_are_opencvs_whatever_the_colour_coding(tmp_path, settings):
     assert_same_as_opencv(write_video(tmp_path / "a.mp4", **settings))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.pixels import read_image
+from sfg_stream.inputs.image_files import read_image
 from sfg_stream.messages import View
 from sfg_stream.vision.images import resize, size_of
 from sfg_stream.vision.polylines import Polylines

@@ -3,10 +3,7 @@
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.image_files import IMAGE_SUFFIXES, decode_image, images_in, read_image
 from sfg_stream.limits import check_frame_size
-
-__all__ = ["IMAGE_SUFFIXES", "PixelConverter", "decode_image", "images_in", "read_image"]
 
 # Filters overshoot, so floats meant for 0..1 may lie a little outside it.
 _FLOAT_SLACK = 0.5

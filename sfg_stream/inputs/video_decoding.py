@@ -24,6 +24,7 @@ _ATTACHED_PICTURE = 0x400
 _THREADED_PIXELS = 500_000
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _TELLING_COLOUR = 16
+_BT601_OR_UNTAGGED = (2, 5, 6)
 _HOLE = bytes(32)
 
 
@@ -183,7 +184,7 @@ class _Clock:
 class _Colours:
     """Gives the very pixels that `cv2.VideoCapture` would, so that users' own loops get the same labels.
 
-    How OpenCV converts to BGR depends on its version and the video's colour tags. So it reads along until a colourful
+    How OpenCV converts to BGR depends on its version and the video's colour tags. So it reads along until a telling
     frame shows that PyAV converts alike, which is usually the first, and otherwise it supplies the pixels.
     """
 
@@ -203,9 +204,15 @@ class _Colours:
             return picture.to_ndarray(format="bgr24")
         if not self._differs:
             self._differs = not np.array_equal(theirs, picture.to_ndarray(format="bgr24"))
-            if not self._differs and np.ptp(theirs[::8, ::8], axis=2).max() >= _TELLING_COLOUR:
+            if not self._differs and _is_telling(theirs, picture.colorspace):
                 self.close()
         return theirs
 
     def close(self) -> None:
         self._opencv.release()
+
+
+def _is_telling(image: np.ndarray, colorspace: int) -> bool:
+    """Black is the same under any conversion, and gray under any matrix. All versions use BT.601's unless tagged."""
+    sample = image[::16, ::16]
+    return bool(np.ptp(sample, axis=None if colorspace in _BT601_OR_UNTAGGED else 2).max() >= _TELLING_COLOUR)
