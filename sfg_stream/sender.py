@@ -70,7 +70,7 @@ class FrameSender:
         try:
             answer = self._exchange(parts)
         except BaseException:
-            # A new socket forgets the message, so that it neither arrives stale nor has its answer taken for the next's.
+            # With a new socket, the message can't arrive stale, nor its answer be taken for the next one's.
             self._connection.close()
             self._connection = self._connect()
             raise

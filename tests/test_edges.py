@@ -268,6 +268,14 @@ def test_ids_rings_single_points_and_empty_contours(encoding, tmp_path):
     ]
 
 
+def test_earlier_labels_can_be_supplied_again():
+    labeler = Labeler("paper")
+    labels = [labeler(disc(), edges=[{"points": SQUARE, "closed": True}] * count) for count in (1, 3)][-1]
+    expected = [(contour.id, contour.points.tolist(), contour.closed) for contour in labels.contours]
+    for form in (labels, labels.contours, list(labels.contours), labels.to_dict()):
+        assert lines_of(to_edges(form, SIZE)) == expected
+
+
 def labelme(**shapes):
     shapes = [{"label": "cup", "group_id": None, "shape_type": kind, "points": at} for kind, at in shapes.items()]
     return {"version": "5.4.1", "shapes": shapes, "imageData": None, "imageWidth": 320, "imageHeight": 240}

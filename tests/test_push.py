@@ -68,17 +68,12 @@ def test_a_graph_labels_pushed_frames_as_labeler_does_and_survives_bad_ones(scen
     assert "dropped a push" in errors and "Traceback" not in errors
 
 
-@pytest.mark.parametrize(
-    "image",
-    [FRAME, FRAME[::2, ::-1, 0], FRAME.astype(">u2") * 257, cv2.imencode(".png", FRAME)[1].tobytes()],
-    ids="0123",
-)
-def test_images_arrive_as_they_were_sent(image):
+def test_images_arrive_as_they_were_sent():
+    png, arrays = cv2.imencode(".png", FRAME)[1].ravel(), [FRAME, FRAME[::2, ::-1, 0], FRAME.astype(">u2") * 256]
     with reading() as (endpoint, take), FrameSender(endpoint) as sender:
-        stamp = sender.send(image)
-        capture = take()
-    assert capture.stamp == stamp
-    assert np.array_equal(capture.image, FRAME if isinstance(image, bytes) else image)
+        for sent, expected in [*zip(arrays, arrays, strict=True), (png, FRAME), (png.tobytes(), FRAME)]:
+            stamp, capture = sender.send(sent), take()
+            assert capture.stamp == stamp and np.array_equal(capture.image, expected)
 
 
 def test_edges_of_every_form_travel_with_their_frame():

@@ -102,7 +102,9 @@ class Push(Source):
         )
 
     def _capture(self, push: pushes.Push) -> Capture:
-        image = decode_image(push.image, "the pushed image") if isinstance(push.image, bytes) else push.image
+        # `cv2.imencode` gives a file's bytes as a flat array.
+        is_file = isinstance(push.image, bytes) or push.image.ndim == 1
+        image = decode_image(bytes(push.image), "the pushed image") if is_file else push.image
         # Refused here, a bad image costs one frame and not the run. Deeper ones are scaled with the stream in mind.
         converted = PixelConverter()(image)
         capture = Capture(converted if image.dtype == np.uint8 else image, push.stamp, push.name, push.frame_id)
