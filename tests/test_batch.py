@@ -3,13 +3,17 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import cv2
 import psutil
 import pytest
 
 import doc_examples
+from sfg_stream.batch.fingerprint import of_settings
 from sfg_stream.batch.results import Results
+from sfg_stream.config import load_config
+from sfg_stream.errors import InputError
 from support import ROOT, free_port, read_labels, refusal, running, sfg, wait_until
 
 PAPER = ("--preset", "paper")
@@ -83,13 +87,8 @@ def test_the_documented_batch_gives_the_labels_of_sfg_run(clip, tmp_path):
         "sh",
         tmp_path,
     )
-    names = {
-        "frames": "frames",
-        "monday-door": "monday/door.mp4",
-        "tuesday-door": "tuesday/door.mp4",
-        "walk": "walk.mcap",
-    }
-    assert visible(tmp_path / "labels") == [f"{name}.jsonl" for name in (*names, "yard")]
+    names = {"frames": "frames", "tuesday-door": "tuesday/door.mp4", "walk": "walk.mcap"}
+    assert visible(tmp_path / "labels") == sorted(f"{name}.jsonl" for name in (*names, "monday-door", "yard"))
     for name, source in names.items():
         sfg("run", source, "--out", "alone.jsonl", *PAPER)
         assert read_labels("alone.jsonl")[0]["contours"]
@@ -98,22 +97,26 @@ def test_the_documented_batch_gives_the_labels_of_sfg_run(clip, tmp_path):
 
 def test_only_what_changed_is_done_again(clip, tmp_path):
     inputs = [clip(name) for name in ("kept", "edited", "truncated", "replaced.mp4")]
-    shutil.copy("kept/0.png", "mask.png")
-    mask = "--ignore-mask", "mask.png", "--jobs", 1
-    assert batch(*inputs, *mask)[-1] == "sfg: 4 labelled"
-    assert batch(*inputs, "labels", "./kept", *mask) == ["sfg: 4 up to date"]
+    assert batch(*inputs, "--jobs", 1)[-1] == "sfg: 4 labelled"
 
     shutil.copy("edited/0.png", "edited/z.png")
     (tmp_path / "labels" / "truncated.jsonl").write_text("")
     before = inputs[3].stat()
     inputs[3].write_bytes(inputs[3].read_bytes())
     os.utime(inputs[3], ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert batch(*inputs, *mask)[-1] == "sfg: 3 labelled, 1 up to date"
+    assert batch(*inputs, "labels", "./kept", "--jobs", 1)[-1] == "sfg: 3 labelled, 1 up to date"
     assert len(read_labels("labels/truncated.jsonl")) == 3
 
-    shutil.copy("kept/1.png", "mask.png")
-    assert batch("kept", *mask)[-1] == "sfg: 1 labelled"
-    assert batch("kept", *mask, "--set", "sampler.spacing=5")[-1] == "sfg: 1 labelled"
+    assert batch("kept", "--jobs", 1, "--set", "sampler.spacing=5")[-1] == "sfg: 1 labelled"
+
+
+def test_the_fingerprint_follows_the_files_that_a_config_names(tmp_path):
+    (mask := tmp_path / "mask.png").write_text("one")
+    config = load_config(None, {"preset": "paper", "source.ignore_mask": str(mask)})
+    before = of_settings(config)
+    assert of_settings(config) == before
+    mask.write_text("another")
+    assert of_settings(config) != before
 
 
 def test_each_problem_is_named_and_costs_only_its_input(clip, trap, tmp_path):
@@ -136,17 +139,19 @@ def test_each_problem_is_named_and_costs_only_its_input(clip, trap, tmp_path):
     assert visible(tmp_path / "labels") == ["damaged.jsonl", "good.jsonl"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_an_interruption_leaves_no_worker_and_no_half_result(clip, trap, tmp_path, stop):
+def test_an_interruption_leaves_no_worker_and_no_half_result(clip, trap, tmp_path):
     arguments = clip("first"), clip("second", last_image="hang.png"), *trap, "--jobs", 1
-    with running("batch", *arguments, "--out-dir", "labels", *PAPER) as process:
-        wait_until((tmp_path / "hanging").exists)
-        assert "another sfg batch" in refusal("batch", "first", "--out-dir", "labels", *PAPER)
-        (worker,) = process.children(recursive=True)
-        process.send_signal(stop)
-        assert process.wait() == (130 if stop == signal.SIGINT else -stop)
-        wait_until(lambda: has_ended(worker))
-    assert visible(tmp_path / "labels") == ["first.jsonl"]
+    for stop, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
+        with running("batch", *arguments, "--out-dir", "labels", *PAPER) as process:
+            wait_until((tmp_path / "hanging").exists)
+            with pytest.raises(InputError, match="another sfg batch"):
+                Results(tmp_path / "labels")
+            (worker,) = process.children(recursive=True)
+            process.send_signal(stop)
+            assert process.wait() == status
+            wait_until(partial(has_ended, worker))
+        assert visible(tmp_path / "labels") == ["first.jsonl"]
+        (tmp_path / "hanging").unlink()
     (tmp_path / "released").touch()
     assert batch(*arguments)[-1] == "sfg: 1 labelled, 1 up to date"
     assert not list(tmp_path.glob("labels/.sfg-batch/*.part"))

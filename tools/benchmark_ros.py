@@ -159,7 +159,7 @@ def _enter_ros() -> None:
     if not _ENVIRONMENT.is_dir():
         sys.exit("there is no ROS environment: build it with .ci/ros-env")
     if Path(sys.prefix).resolve() != _ENVIRONMENT.resolve() or len(socket.if_nameindex()) > 1:
-        os.execv(_TOOLS / "loopback-only", ["loopback-only", _ENVIRONMENT / "bin" / "python", *sys.argv])
+        os.execv(_TOOLS / "loopback-only", ["loopback-only", f"{_ENVIRONMENT}/bin/python", *sys.argv])
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", FASTRTPS_DEFAULT_PROFILES_FILE=str(FILES["fastdds"]))
 
 

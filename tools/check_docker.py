@@ -126,7 +126,7 @@ class Deployment:
 
     def __init__(self, image: Image, folder: Path, source: str) -> None:
         self._image, self._folder = image, folder
-        compose = ["docker-compose", "-f", ROOT / "docker" / "compose.yaml", "config", "--format", "json"]
+        compose = ["docker-compose", "-f", f"{ROOT}/docker/compose.yaml", "config", "--format", "json"]
         self.services = json.loads(subprocess.check_output(compose, env=os.environ | {"SOURCE": source}))["services"]
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()

@@ -3,11 +3,11 @@
 import logging
 import re
 import socket
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
-from sfg_stream.batch.worker import Job, Outcome, Worker
+from sfg_stream.batch.worker import Job, Outcome, Outcomes, Worker
 from sfg_stream.errors import InputError, describe
 
 _CONNECT_SECONDS = 5
@@ -40,19 +40,19 @@ def _knock(address: str) -> None:
     socket.create_connection((place[1], int(place[2])), _CONNECT_SECONDS).close()
 
 
-def run_on_cluster(jobs: Mapping[str, Job], limit: int | None) -> Generator[tuple[str, Outcome], None, None]:
+def run_on_cluster(jobs: Mapping[str, Job], limit: int | None, stopped: Callable[[], bool]) -> Outcomes:
     """As `run_locally`, while `connected`. Leaving the cluster ends the tasks."""
     import ray
 
     task = ray.remote(num_cpus=1)(_label)
     waiting = list(reversed(list(jobs)))
     running: dict[Any, str] = {}
-    while waiting or running:
+    while (waiting or running) and not stopped():
         # Twice the cores keeps them busy and shows an autoscaler that there is more to do.
         while waiting and len(running) < (limit or 2 * max(1, ray.cluster_resources().get("CPU", 0))):
             key = waiting.pop()
             running[task.remote(jobs[key])] = key
-        for ended in ray.wait(list(running), timeout=1)[0]:
+        for ended in ray.wait(list(running), timeout=0.2)[0]:
             try:
                 outcome = ray.get(ended)
             except ray.exceptions.RayError as error:

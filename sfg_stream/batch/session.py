@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from sfg_stream.batch import fingerprint
 from sfg_stream.batch.results import STATE, Results
-from sfg_stream.batch.worker import Job, Outcome
+from sfg_stream.batch.worker import Job, Outcome, Outcomes
 from sfg_stream.config import Config
 from sfg_stream.config.plugins import prepare_cues, prepare_detector
 from sfg_stream.errors import InputError
 from sfg_stream.wording import counted
 
-Runner = Callable[[Mapping[str, Job]], Generator[tuple[str, Outcome], None, None]]
+Runner = Callable[[Mapping[str, Job]], Outcomes]
 
 _OTHER_OUTPUTS = ("out", "overlay", "record", "publish", "view")
 

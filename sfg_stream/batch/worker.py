@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Generator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -42,6 +43,10 @@ class Outcome:
     problem: str | None = None
     incomplete: bool = False
     """Despite the problem, the labels of all that could be read were written."""
+
+
+Outcomes = Generator[tuple[str, Outcome], None, None]
+"""Each job's key and outcome, as it ends."""
 
 
 class Worker:

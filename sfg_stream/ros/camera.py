@@ -84,7 +84,7 @@ class Camera:
                 self._explained = cause
 
     def _follow(self, cameras: list[Any]) -> None:
-        """Reliable where all cameras offer it: with Fast DDS's defaults, best effort loses most large frames."""
+        """Reliable where all cameras offer it: with Fast DDS's defaults, best effort loses many large frames."""
         current = self._subscription.msg_type, self._subscription.qos_profile.reliability
         kinds = [_TYPES[camera.topic_type] for camera in cameras]
         reliable = all(camera.qos_profile.reliability == ReliabilityPolicy.RELIABLE for camera in cameras)

@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from sfg_stream.batch.session import Verdict
 
 
-class _Stopped(BaseException):
-    """Its argument is the signal's number."""
-
-
 @click.command("batch")
 @click.argument("typed", metavar="INPUT...", nargs=-1, required=True)
 @click.option("--out-dir", type=Path, required=True, metavar="DIR", help="Where each input's labels file goes.")
@@ -41,31 +37,25 @@ def command(typed: tuple[str, ...], out_dir: Path, jobs: int | None, address: st
     from sfg_stream.batch.session import Batch, check_config, distinct_inputs
 
     config = build_config(**options)
-    check_config(config)
     inputs = distinct_inputs(typed, out_dir)
+    check_config(config)
     verdicts: list[Verdict] = []
-    try:
-        with ExitStack() as stack:
-            results = stack.enter_context(closing(Results(out_dir)))
-            if address is not None:
-                stack.enter_context(connected(address))
-            # After joining Ray, which sets a handler of its own.
-            stack.enter_context(on_stop_signal(_stop))
-            runner = partial(run_locally if address is None else run_on_cluster, limit=jobs)
-            bar = stack.enter_context(tqdm(total=len(inputs), unit=" inputs", leave=False, disable=None))
-            for verdict in stack.enter_context(closing(Batch(config, inputs, results).run(runner))):
-                verdicts.append(verdict)
-                bar.update()
-                if verdict.state == "labelled":
-                    bar.write(_line(verdict), sys.stderr)
-    except _Stopped as stop:
-        _summarise(verdicts, len(inputs))
-        return 128 + stop.args[0]
-    return 0 if _summarise(verdicts, len(inputs)) else 1
-
-
-def _stop(number: int) -> None:
-    raise _Stopped(number)
+    stops: list[int] = []
+    with ExitStack() as stack:
+        results = stack.enter_context(closing(Results(out_dir)))
+        if address is not None:
+            stack.enter_context(connected(address))
+        # After joining Ray, which sets a handler of its own.
+        stack.enter_context(on_stop_signal(stops.append))
+        runner = partial(run_locally if address is None else run_on_cluster, limit=jobs, stopped=lambda: bool(stops))
+        bar = stack.enter_context(tqdm(total=len(inputs), unit=" inputs", leave=False, disable=None))
+        for verdict in stack.enter_context(closing(Batch(config, inputs, results).run(runner))):
+            verdicts.append(verdict)
+            bar.update()
+            if verdict.state == "labelled":
+                bar.write(_line(verdict), sys.stderr)
+    sound = _summarise(verdicts, len(inputs))
+    return 128 + stops[0] if stops else 0 if sound else 1
 
 
 def _summarise(verdicts: list["Verdict"], total: int) -> bool:
