@@ -1,6 +1,7 @@
 """Recording, labelling again, replaying and describing, through the real command."""
 
 import json
+import os
 import resource
 import signal
 import time
@@ -15,9 +16,12 @@ from mcap.reader import make_reader
 
 import doc_examples
 from sfg_stream import subscribe, topics, wire
+from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
 from sfg_stream.labels_file import to_line
+from sfg_stream.recording.effective_config import effective_config
 from sfg_stream.recording.reader import RecordingReader
+from sfg_stream.runtime.graph import Graph
 from stream_servers import MjpegServer, moving_disc
 from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
 
@@ -79,6 +83,16 @@ def test_the_config_is_recorded_with_the_plugins_defaults(clip):
     assert len(config["cues"]["anisotropy"]) > 1
     assert len(config["contours"]) > 2
     assert config["nodes"]["ingest"]["shed_work"] is True
+
+
+def test_the_recorded_config_holds_no_secret_and_only_valid_text():
+    source = {
+        "kind": "stream",
+        "uri": "rtsp://robot:hunter2@camera/?token=hunter2",
+        "ignore_mask": os.fsdecode(b"caf\xe9.png"),
+    }
+    recorded = effective_config(Graph(load_config({"preset": "paper", "source": source})))["sources"]["camera"]
+    assert (recorded["uri"], recorded["ignore_mask"]) == ("rtsp://robot:***@camera/?token=***", "caf\ufffd.png")
 
 
 def test_supplied_edges_stills_and_stamps_come_from_the_recording(tmp_path, scene_set):

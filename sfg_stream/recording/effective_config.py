@@ -1,5 +1,6 @@
 """A run's config as it is recorded: complete, in the form that users write, and without secrets."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -61,14 +62,15 @@ def _flat(section: PluginSection, kind: registry.Kind, name: str, where: str) ->
 
 
 def _plain(value: Any) -> Any:
-    return _redacted(msgspec.json.decode(msgspec.json.encode(value, enc_hook=str)))
+    return msgspec.json.decode(msgspec.json.encode(_redacted(msgspec.to_builtins(value, enc_hook=str, str_keys=True))))
 
 
 def _redacted(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: _redacted(inner, name) for name, inner in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_redacted(inner, key) for inner in value]
     if value and _SECRET_KEY.search(key):
         return HIDDEN
-    return redact(value) if isinstance(value, str) else value
+    # A path need not be valid UTF-8.
+    return redact(os.fsencode(value).decode(errors="replace")) if isinstance(value, str) else value
