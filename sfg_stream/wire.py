@@ -3,10 +3,9 @@
 import math
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgpack
 import msgspec
@@ -39,7 +38,6 @@ _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _OWN_PART_BYTES = 65536
 _EXPAND = {"lossless": compression.expand_lossless, "jpeg": compression.expand_jpeg}
 
-T = TypeVar("T")
 Parts = Sequence[Any]
 _Shape = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(max_length=8)]
 
@@ -60,7 +58,7 @@ def encode(
     """`compress` is none, lossless or jpeg. Only a source's frame is ever made a JPEG, so that losses don't add up."""
     kind = _TYPE_NAMES[type(message)]
     # Labels stay in one piece, to be easy to read in any language, and so does whatever a recording stores.
-    attach = kind != "labels" and compress == "none"
+    attach = kind not in ("labels", "preview") and compress == "none"
     pack = _ArrayPacker(attach, compress if kind == "frame" else _lossless(compress), quality)
     body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=pack)
     envelope = {"version": VERSION, "type": kind, "run": run, "counter": counter}
@@ -92,7 +90,7 @@ def decode(parts: Parts, trusted: bool = False) -> Delivery:
 
     `trusted` skips the checks on values, for a message that this very process encoded.
     """
-    with _malformed_as_message_error():
+    try:
         body = msgpack.unpackb(parts[1], max_array_len=min(len(parts[1]), MAX_CONTOURS))
         if body["version"] != VERSION:
             raise MessageError(f"message version {body['version']!r:.20} is not supported; this is version {VERSION}")
@@ -101,19 +99,8 @@ def decode(parts: Parts, trusted: bool = False) -> Delivery:
         if not trusted:
             vet(message)
         return Delivery(bytes(parts[0]).decode(), envelope.run, envelope.counter, message, parts)
-
-
-def to_fields(message: object) -> dict[str, Any]:
-    """A message, or part of one, as plain values with its arrays inline."""
-    return msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=_ArrayPacker(attach=False, compress="none"))
-
-
-def from_fields(fields: object, kind: type[T]) -> T:
-    """Undoes `to_fields`, or raises MessageError."""
-    with _malformed_as_message_error():
-        message = msgspec.convert(fields, kind, dec_hook=_ArrayUnpacker(()))
-        vet(message)
-        return message
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        raise MessageError(f"malformed message: {describe(error):.200}") from error
 
 
 class LossCounter:
@@ -133,14 +120,6 @@ class LossCounter:
             counter = 0
         self.missed += max(0, delivery.counter - counter)
         self._expected[delivery.topic] = delivery.run, delivery.counter + 1
-
-
-@contextmanager
-def _malformed_as_message_error() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
-        raise MessageError(f"malformed message: {describe(error):.200}") from error
 
 
 def _lossless(compress: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import zmq
 
-from sfg_stream import topics, wire
+from sfg_stream import wire
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, receive_parts
 from sfg_stream.errors import PeerLost
@@ -54,18 +54,18 @@ class Publisher:
         self._present: set[bytes] = set()
         self._lossless, self._check_stop = lossless, check_stop
         self._encode = wire.Encoder(compress)
-        self._begun = self._ended = False
+        self.begun = self._ended = False
 
     def wait_for_subscribers(self) -> None:
         complain_at = time.monotonic() + _PATIENCE_SECONDS
         self.take_roll()
         while absent := [greeting for greeting in self._expected if greeting not in self._present]:
-            self._check_stop(not self._begun)
+            self._check_stop(not self.begun)
             if time.monotonic() > complain_at:
                 complain_at = float("inf")
                 log.info("still waiting for %s to subscribe to %s", self._expected[absent[0]], ", ".join(self._topics))
             self.take_roll(POLL_MS)
-        self._begun = True
+        self.begun = True
 
     def publish(self, topic: str, message: object) -> None:
         parts = self._encode(topic, message)
@@ -83,28 +83,27 @@ class Publisher:
             timeout_ms, joined, greeting = 0, parts[0].bytes[:1] == b"\1", parts[0].bytes[1:]
             if joined and greeting in self._expected:
                 self._present.add(greeting)
-            elif joined and greeting.startswith(b"~") and not greeting.endswith(topics.DIAGNOSTICS.encode()):
-                log.warning("%.100a is no subscription of this graph; give every node the same config", greeting[1:])
+            elif joined and greeting.startswith(b"~") and greeting.endswith(tuple(map(str.encode, self._topics))):
+                stranger = greeting[1:].partition(b"/")[0].decode(errors="replace")
+                log.warning("the node %.50r is not in this graph; give every node the same config", stranger)
             elif greeting in self._present:
                 self._present.remove(greeting)
                 if self._lossless and not self._ended:
                     raise PeerLost(f"the node '{self._expected[greeting]}' went away")
 
-    def end(self, failed: bool = False) -> None:
-        """End every topic, and wait until the subscribers have read that far. After a failure, wait only briefly."""
+    def end(self, failure: str = "") -> None:
+        """End every topic, and wait until the subscribers have read that far."""
         if self._ended:
             return
-        if not failed:
+        if not failure:
             # A node that is being restarted must hear the end too.
             self.wait_for_subscribers()
         self._ended = True
         # Repeated, because a full queue drops an end as it does anything else.
         while self._present:
             for topic in self._topics:
-                self.offer(topic, EndOfStream(failed))
+                self.offer(topic, EndOfStream(failed=bool(failure), cause=failure))
             self.take_roll(POLL_MS)
-            if failed:
-                return
             self._check_stop(False)
 
     def close(self) -> None:

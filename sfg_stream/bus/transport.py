@@ -1,5 +1,6 @@
 """The one place where sockets are opened, and so where it is decided who may connect."""
 
+import errno
 import logging
 import secrets
 import threading
@@ -161,7 +162,7 @@ def _admit_clients(requests: zmq.Socket, key: Key) -> None:
             requests.send_multipart([version, request, b"200" if public in allowed else b"400", b"", b"", b""])
 
 
-def _explain(errno: int | None) -> str:
-    if errno in (zmq.ENODEV, zmq.EADDRNOTAVAIL):
+def _explain(number: int | None) -> str:
+    if number in (errno.ENODEV, errno.EADDRNOTAVAIL):
         return "this host has no such address or interface"
-    return zmq.strerror(errno or zmq.EINVAL)
+    return zmq.strerror(number or errno.EINVAL)

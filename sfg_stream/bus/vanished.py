@@ -11,6 +11,7 @@ import sys
 from contextlib import suppress
 
 _SILENCE_MS = 10_000
+_TCP_RTO_MAX_MS = 44
 # Linux's tcp_info, as far as: unanswered retransmissions, unanswered probes, milliseconds since the last answer.
 _TCP_INFO = struct.Struct("=2xBB52xI")
 
@@ -26,3 +27,5 @@ def hang_up_if_vanished(descriptor: int) -> None:
             retransmissions, probes, silence_ms = _TCP_INFO.unpack(state)
             if max(retransmissions, probes) >= 3 and silence_ms > _SILENCE_MS:
                 connection.shutdown(socket.SHUT_RDWR)
+            # Probes grow ever rarer, up to two minutes apart. Linux 6.15 and later can be told otherwise.
+            connection.setsockopt(socket.IPPROTO_TCP, _TCP_RTO_MAX_MS, 2000)

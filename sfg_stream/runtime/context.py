@@ -2,13 +2,14 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from sfg_stream import topics, wire
 from sfg_stream.bus.links import Publisher, Subscription
 from sfg_stream.bus.transport import POLL_MS, Transport
-from sfg_stream.errors import MessageError, PeerLost
+from sfg_stream.errors import MessageError, PeerLost, SfgError
 from sfg_stream.messages import Diagnostics, EndOfStream
 from sfg_stream.runtime.graph import Graph, NodeSpec
 from sfg_stream.runtime.signals import Aborted, Signals
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 0.25
 _FILE_QUEUE = 4
+_WIND_DOWN_SECONDS = 5
 
 
 class Meter:
@@ -58,6 +60,7 @@ class Context:
         self._losses = wire.LossCounter(from_start=not self.live)
         self._upstream = [node for node in graph.nodes.values() if set(node.outputs) & set(spec.inputs)]
         self._ended_inputs: set[str] = set()
+        self._give_up_at = float("inf")
         expected = {topic: [node.name for node in graph.subscribers(topic)] for topic in spec.outputs}
         self.publisher = Publisher(
             transport, graph.listen_address(spec), expected, not self.live, self._check_stop, graph.compression(spec)
@@ -100,13 +103,29 @@ class Context:
         restart = (f"restart{self.restarts}",) if self.restarts else ()
         return target.with_stem("-".join((target.stem, *own_source, *restart))) if own_source or restart else target
 
+    def wind_down(self, failure: str) -> None:
+        """Pass a failure on, behind the frames already sent, so that those still reach the outputs.
+
+        The stages form a ring, in which a node that left early would cut those frames off. So each stays until the
+        failure has come round to it.
+        """
+        self._give_up_at = time.monotonic() + _WIND_DOWN_SECONDS
+        with suppress(Aborted, SfgError):
+            self.publisher.end(failure)
+            while self.feeds_others and self.open_inputs:
+                self.receive()
+
+    @property
+    def feeds_others(self) -> bool:
+        return self.publisher.begun and any(map(self.graph.subscribers, self.spec.outputs))
+
     def close(self) -> None:
         self._subscription.close()
         self.publisher.close()
 
     def _check_stop(self, waiting_to_begin: bool = False) -> None:
         self.signals.check()
-        if waiting_to_begin and self.signals.drain:
+        if (waiting_to_begin and self.signals.drain) or time.monotonic() > self._give_up_at:
             raise Aborted
         if connection := self._subscription.connection:
             connection.check()
@@ -126,7 +145,7 @@ class Context:
             self._ended_inputs.add(topic)
             self._subscription.leave(topic)
             if message.failed:
-                raise PeerLost(f"the publisher of {topic} failed")
+                raise PeerLost(message.cause)
         elif not isinstance(message, topics.CARRIES.get(topics.stream_of(topic), object)):
             raise MessageError(f"{topic} doesn't carry {type(message).__name__}")
         missed, restarts = self._losses.missed, self._losses.restarts

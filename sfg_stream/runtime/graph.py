@@ -124,7 +124,9 @@ class Graph:
                 raise InputError(f"the node '{node.name}' has `listen` but no `endpoint` for the others to connect to")
             endpoint = self.endpoint(node)
             if (address := tcp_address(endpoint)) and address[0] in ("*", "0.0.0.0", "::"):
-                raise InputError(f"nothing can connect to {endpoint}: name {node.name}'s host, and put this in `listen`")
+                raise InputError(
+                    f"nothing can connect to {endpoint}: name {node.name}'s host, and put this in `listen`"
+                )
             if (owner := owners.setdefault(endpoint, node.name)) != node.name:
                 raise InputError(f"{owner} and {node.name} can't both have the endpoint {endpoint}")
 
@@ -136,5 +138,6 @@ def _resolved(name: str, source: SourceConfig, config: Config) -> SourceConfig:
     if security.keys() & source.parameters.keys():
         security = {}
     wanted = parameter_names(registry.load("source", kind))
-    shared = {key: value for key, value in security.items() if value and key in wanted}
+    offered = security | {"edges_kind": source.edges_kind}
+    shared = {key: value for key, value in offered.items() if value and key in wanted}
     return replace(source, kind=kind, parameters=shared | source.parameters)

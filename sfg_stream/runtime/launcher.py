@@ -27,6 +27,7 @@ _WATCH_MS = 50
 _DRAIN_SECONDS = 5
 _ABORT_SECONDS = 3
 _MAX_RESTARTS_A_MINUTE = 10
+_SPARE_DELAY_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class _Launcher:
         self._reports: dict[str, Diagnostics] = {}
         self._finished: dict[str, Outcome] = {}
         self._restarted_at: defaultdict[str, list[float]] = defaultdict(list)
+        self._spare: ProcessNode | None = None
+        self._spare_due = 0.0
         self._stop_signal: int | None = None
         self._deadline = float("inf")
 
@@ -75,8 +78,7 @@ class _Launcher:
         """The first signal lets frames under way finish, and a second doesn't."""
         if self._signals.drain or not any(node.kind == "ingest" for node in self._ours):
             self._abort()
-        elif not self._signals.abort:
-            self._signals.drain, self._deadline = True, time.monotonic() + _DRAIN_SECONDS
+        self._drain()
         self._stop_signal = signal
 
     def run(self, on_progress: Callable[[Report], None]) -> Report:
@@ -89,7 +91,10 @@ class _Launcher:
                 while self._running and self._in_time():
                     self._listen(reports, on_progress)
                     self._reap()
+                    self._keep_a_spare()
         finally:
+            if self._spare:
+                self._spare.kill()
             self._stop_the_rest()
         for outcome in sorted(self._finished.values(), key=lambda outcome: outcome.knock_on):
             outcome.raise_error()
@@ -112,11 +117,25 @@ class _Launcher:
             self._transport.close()
 
     def _start(self, spec: NodeSpec) -> None:
-        if spec.placement == "process" and not self._only:
-            restarts = len(self._restarted_at[spec.name])
-            self._running[spec.name] = ProcessNode(spec, self._graph, self._signals, restarts)
-        else:
+        if spec.placement != "process" or self._only:
             self._running[spec.name] = ThreadNode(spec, self._graph, self._transport, self._signals)
+            return
+        if self._spare and self._spare.alive:
+            node, self._spare, self._spare_due = self._spare, None, time.monotonic() + _SPARE_DELAY_SECONDS
+        else:
+            node = ProcessNode(self._graph, self._signals, spec.name)
+        node.begin(spec, len(self._restarted_at[spec.name]))
+        self._running[spec.name] = node
+
+    def _keep_a_spare(self) -> None:
+        """Starting Python and its libraries takes most of the two seconds in which labels should be back."""
+        if time.monotonic() < self._spare_due or (self._spare and self._spare.alive):
+            return
+        if any(isinstance(node, ProcessNode) and self._may_restart(name) for name, node in self._running.items()):
+            if self._spare:
+                self._spare.kill()
+            self._spare = ProcessNode(self._graph, self._signals)
+            self._spare_due = time.monotonic() + _SPARE_DELAY_SECONDS
 
     def _listen(self, reports: Subscription, on_progress: Callable[[Report], None]) -> None:
         with suppress(MessageError):
@@ -141,13 +160,19 @@ class _Launcher:
                 outcome = Outcome(self._reports.get(name, outcome.diagnostics), aborted=True)
             self._finished[name], self._reports[name] = outcome, outcome.diagnostics
             self._signals.failed |= outcome.error is not None
-            if outcome.aborted or outcome.error is not None:
+            if outcome.error is not None and (outcome.wound_down or outcome.knock_on):
+                self._drain()
+            elif outcome.error is not None or outcome.aborted:
                 self._abort()
 
     def _may_restart(self, name: str) -> bool:
         recent = sum(at > time.monotonic() - 60 for at in self._restarted_at[name])
         all_live = all(self._graph.live[source] for source in self._graph.nodes[name].sources)
         return all_live and recent < _MAX_RESTARTS_A_MINUTE and not (self._signals.drain or self._signals.abort)
+
+    def _drain(self) -> None:
+        if not (self._signals.drain or self._signals.abort):
+            self._signals.drain, self._deadline = True, time.monotonic() + _DRAIN_SECONDS
 
     def _abort(self) -> None:
         if not self._signals.abort:

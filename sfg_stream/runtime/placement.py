@@ -13,7 +13,10 @@ from sfg_stream.messages import Diagnostics
 from sfg_stream.runtime.execution import Outcome, execute
 from sfg_stream.runtime.graph import Graph, NodeSpec
 from sfg_stream.runtime.signals import Signals
-from sfg_stream.runtime.worker import Order
+from sfg_stream.runtime.worker import SPARE, Order, Setup, killed_by
+
+# With `python -m`, files in the working folder would shadow the libraries.
+_WORKER = "import sys; sys.path[:] = filter(None, sys.path); from sfg_stream.runtime.worker import main; main()"
 
 
 class ThreadNode:
@@ -36,19 +39,28 @@ class ThreadNode:
 
 
 class ProcessNode:
-    def __init__(self, spec: NodeSpec, graph: Graph, signals: Signals, restarts: int) -> None:
-        self._name, self._signals = spec.name, signals
+    def __init__(self, graph: Graph, signals: Signals, name: str = SPARE) -> None:
+        """The process loads all that a node needs, and then waits for `begin`."""
+        self._name, self._signals = name, signals
         self._passed_on: set[str] = set()
         # In its own session, Ctrl-C reaches only the launcher, which then stops the nodes in order.
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "sfg_stream.runtime.worker", spec.name],
+            [sys.executable, "-c", _WORKER, name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
             start_new_session=True,
         )
         verbose = logging.getLogger("sfg_stream").isEnabledFor(logging.DEBUG)
-        self._tell(msgspec.json.encode(Order(spec.name, graph.config, graph.socket_folder, restarts, verbose)))
+        self._tell(msgspec.json.encode(Setup(graph.config, graph.socket_folder, verbose)))
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def begin(self, spec: NodeSpec, restarts: int) -> None:
+        self._name = spec.name
+        self._tell(msgspec.json.encode(Order(spec.name, restarts)))
 
     def poll(self) -> Outcome | None:
         for name in ("drain", "failed", "abort"):
@@ -60,7 +72,7 @@ class ProcessNode:
             return None
         if report := self._process.communicate()[0]:
             return msgspec.json.decode(report, type=Outcome)
-        cause = f"killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        cause = killed_by(-status) if status < 0 else f"exited with status {status}"
         return Outcome(Diagnostics(self._name), cause, killed=status < 0)
 
     def kill(self) -> None:
