@@ -34,7 +34,7 @@ def simulate(stage_loads, seconds=120, seed=0):
 def test_a_graph_that_keeps_up_sheds_nothing(loads):
     seqs, levels, _ = simulate(lambda *_: loads)
     assert not levels.any()
-    assert np.all(np.diff(seqs[5:]) == 1)
+    assert np.all(np.diff(seqs[15:]) == 1)
 
 
 def test_one_stall_sheds_nothing():

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import av
 import cv2
-import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.header import NANOSECONDS, Stamp
 from sfg_stream.inputs.containers import Fault, structural_fault
+from sfg_stream.inputs.video_colours import OpenCvColours
 from sfg_stream.limits import MAX_FRAME_PIXELS, check_frame_size
 from sfg_stream.plugin import Capture, Unreadable
 
@@ -23,8 +23,6 @@ _TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")
 _ATTACHED_PICTURE = 0x400
 _THREADED_PIXELS = 500_000
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
-_TELLING_COLOUR = 16
-_BT601_OR_UNTAGGED = (2, 5, 6)
 _HOLE = bytes(32)
 
 
@@ -48,7 +46,7 @@ class VideoFile:
         """Upright and numbered. Each run of unreadable frames is reported once, and leaves a gap in `seq`."""
         good_until = count = 0
         clock = _Clock(self._stream, self._container.format.name)
-        with closing(_Colours(self._path)) as colours:
+        with closing(OpenCvColours(self._path)) as colours:
             for count, picture in enumerate(self._pictures(), 1):
                 if picture is None:
                     colours.close()
@@ -179,40 +177,3 @@ class _Clock:
         elif self._seconds is not None:
             self._seconds += self._period
         return None if self._seconds is None else Stamp.from_nanoseconds(round(self._seconds * NANOSECONDS))
-
-
-class _Colours:
-    """Gives the very pixels that `cv2.VideoCapture` would, so that users' own loops get the same labels.
-
-    How OpenCV converts to BGR depends on its version and the video's colour tags. So it reads along until a telling
-    frame shows that PyAV converts alike, which is usually the first, and otherwise it supplies the pixels.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._opencv = cv2.VideoCapture()
-        # A pipe can't be read twice.
-        if path.is_file() and str(path).isprintable():
-            self._opencv.open(str(path.absolute()), cv2.CAP_FFMPEG)
-            self._opencv.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
-        self._differs = False
-
-    def of(self, picture: av.VideoFrame) -> np.ndarray:
-        """`picture` is the file's next frame."""
-        read, theirs = self._opencv.read() if self._opencv.isOpened() else (False, None)
-        if not read or theirs is None or theirs.shape[:2] != (picture.height, picture.width):
-            self.close()
-            return picture.to_ndarray(format="bgr24")
-        if not self._differs:
-            self._differs = not np.array_equal(theirs, picture.to_ndarray(format="bgr24"))
-            if not self._differs and _is_telling(theirs, picture.colorspace):
-                self.close()
-        return theirs
-
-    def close(self) -> None:
-        self._opencv.release()
-
-
-def _is_telling(image: np.ndarray, colorspace: int) -> bool:
-    """Black is the same under any conversion, and gray under any matrix. All versions use BT.601's unless tagged."""
-    sample = image[::16, ::16]
-    return bool(np.ptp(sample, axis=None if colorspace in _BT601_OR_UNTAGGED else 2).max() >= _TELLING_COLOUR)
