@@ -131,7 +131,9 @@ class Preview:
 
     labels: Labels
     jpeg: bytes
-    """At the size that the frame was worked on. The labels stay in the input frame's coordinates."""
+    """Reduced if the frame is large. The labels stay in the input frame's coordinates."""
+    view_size: tuple[int, int]
+    """The width and height that the frame was worked on at."""
     analysis: dict[str, Any] = field(default_factory=dict)
     """The anisotropy cue's `patch_size`, `band` and `window`; empty if that cue is off."""
 

@@ -11,19 +11,21 @@ from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame, Preview
-from sfg_stream.vision.images import shrink
+from sfg_stream.vision.images import shrink, size_within
 
+_PIXELS = 600_000
 # High, because the viewer takes spectra of the picture.
 _QUALITY = 90
-_SHARE_OF_A_CORE = 0.1
+_SHARE_OF_A_CORE = 0.05
 
 
 def make_preview(frame: Frame, labels: Labels, config: Mapping[str, Any]) -> Preview:
     """`config` is the run's as a recording holds it; `effective_config.label_settings` gives enough of it."""
-    image = shrink(frame.image, config["contours"]["max_pixels"])
-    _, jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
+    view_pixels = config["contours"]["max_pixels" if frame.edges is None else "max_pixels_supplied"]
+    _, jpeg = cv2.imencode(".jpg", shrink(frame.image, max(_PIXELS, view_pixels)), [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
     cue = config["cues"].get("anisotropy") or {}
-    return Preview(labels, jpeg.tobytes(), {key: cue[key] for key in ("patch_size", "band", "window") if key in cue})
+    analysis = {key: cue[key] for key in ("patch_size", "band", "window") if key in cue}
+    return Preview(labels, jpeg.tobytes(), size_within(labels.size, view_pixels), analysis)
 
 
 class Previewer:

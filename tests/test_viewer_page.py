@@ -78,7 +78,7 @@ def known_preview():
         cues={"anisotropy": np.float32([4, -4.39, 0.4, 4]), MARKUP: np.float32([0.6, 0.5, 0, 0.6])},
     )
     labels = replace(Labeler(preset="paper")(image), name=MARKUP, contours=table)
-    return Preview(labels, cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 100])[1].tobytes())
+    return Preview(labels, cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 100])[1].tobytes(), (320, 240))
 
 
 def test_the_page_draws_filters_and_explains_known_labels(page):

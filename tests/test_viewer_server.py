@@ -93,7 +93,7 @@ def test_only_names_that_no_other_site_can_have_are_answered(host, listening_on,
 def test_bad_questions_are_refused_and_a_contour_without_room_has_no_patches(idle_viewer):
     jpeg = base64.b64encode(cv2.imencode(".jpg", sliding_square(0))[1]).decode()
     good = {"jpeg": jpeg, "analysis": {}, "size": [400, 120], "points": [[60, 40], [60, 80]], "closed": False}
-    good |= {"near": [0, 0]}
+    good |= {"near": [0, 0], "view_size": [400, 120]}
     assert json.loads(ask(f"{idle_viewer}patches", good)[1])["position"] == [60, 42]
     for points in ([[1, 1], [1, 50]], [[60, 60]]):
         assert ask(f"{idle_viewer}patches", good | {"points": points}) == (200, b"null")
@@ -121,17 +121,18 @@ def test_previews_are_asked_for_only_while_a_page_asks():
 
 
 def test_previews_are_reduced_and_hold_their_own_labels():
-    endpoint, frames = free_endpoint(), [sliding_square(index, scale=2) for index in range(30)]
-    arguments = "--preset", "paper", "--set", "contours.max_pixels=50000", "--publish", endpoint
+    endpoint, frames = free_endpoint(), [sliding_square(index, scale=5) for index in range(30)]
+    arguments = "--preset", "paper", "--set", "contours.max_pixels=48000", "--publish", endpoint
     with MjpegServer(frames) as camera, running("run", camera.url, *arguments), closing(Transport()) as transport:
         subscription = transport.connect(zmq.SUB, [endpoint], {zmq.RCVTIMEO: 60_000})
         subscription.subscribe(topics.preview("camera"))
         for _ in range(10):
             topic, body = subscription.recv_multipart()
             preview = wire.decode([topic, body]).message
-            assert cv2.imdecode(np.frombuffer(preview.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE).shape == (120, 400)
+            assert cv2.imdecode(np.frombuffer(preview.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE).shape == (424, 1414)
+            assert preview.view_size == (400, 120)
             assert preview.analysis == {"patch_size": 16, "band": [3, 8], "window": "hamming"}
-            assert_in_step(preview.jpeg, preview.labels.contours.points, 800)
+            assert_in_step(preview.jpeg, preview.labels.contours.points, 2000)
 
 
 @pytest.fixture(scope="module")
@@ -166,6 +167,21 @@ def test_playback_shows_a_file_from_its_start_in_step(squares):
         for _ in range(2):
             frame = wait_until(lambda: frame_after(address, frame["position"]))  # noqa: B023
             assert_in_step(base64.b64decode(frame["jpeg"]), frame["contours"]["points"], 400)
+
+
+def test_one_viewer_follows_an_encrypted_replay_and_its_restart(scene_set, tmp_path):
+    endpoint, recording, keys = free_endpoint(), tmp_path / "run.mcap", tmp_path / "keys"
+    sfg("keygen", keys, "laptop")
+    sfg("run", scene_set / "images", "--preset", "paper", "--edges", scene_set / "edges", "--record", recording)
+    replay, position = ("replay", recording, "--loop", "--publish", endpoint, "--keys", keys / "graph.key"), 0
+    with viewing("view", endpoint, "--keys", keys / "laptop.key") as (_, address):
+        for start, end in ((0, 0.1), (0.3, 1)):
+            with running(*replay, "--start", start, "--end", end):
+                while (frame := wait_until(lambda: frame_after(address, position)))["seq"] < 30 * start:  # noqa: B023
+                    position = frame["position"]
+                assert frame["contours"]["origin"] and frame["seq"] <= 30 * end
+                if start:
+                    assert "is encrypted" in refusal("topic", "list", endpoint)
 
 
 def test_a_scripted_run_waits_for_no_page_and_says_what_to_do(scene_set):

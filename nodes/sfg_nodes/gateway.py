@@ -23,7 +23,7 @@ from sfg_stream.viewer.playback import Metronome, is_for_watching
 log = logging.getLogger(__name__)
 
 # A file at full speed keeps every core busy, so each preview that a browser draws is taken from the graph.
-_PREVIEW_RATE, _FULL_SPEED_PREVIEW_RATE = 30, 4
+_PREVIEW_RATE, _FULL_SPEED_PREVIEW_RATE = 30, 3
 _FRAME_LEAD_SECONDS = 0.05
 _STEP_MS = 5
 
@@ -44,7 +44,7 @@ class GatewayNode(Node):
         self._outlets = self._public + ([self._open(to_listen_on(viewer_endpoint(graph)), 0)] if config.view else [])
         playback = is_for_watching(graph) if playback is None else playback
         self._metronome = Metronome() if playback and not context.live else None
-        rate = _PREVIEW_RATE if self._live or self._metronome else _FULL_SPEED_PREVIEW_RATE
+        rate = _PREVIEW_RATE if self._live else _FULL_SPEED_PREVIEW_RATE
         self._previewer = Previewer(self._outlets, label_settings(config), rate)
         self._taps = {source: FrameTap(context, source) for source in context.spec.sources}
         self._latest: dict[str, wire.Delivery] = {}
@@ -108,8 +108,11 @@ class GatewayNode(Node):
                 run, counter = (latest.run, latest.counter + 1) if latest else ("", 0)
                 for outlet in self._public:
                     outlet.offer(wire.encode(topic, EndOfStream(signals.failed), run, counter))
-        for resource in (self._diagnostics, *self._taps.values(), *self._outlets):
-            resource.close()
+        self._diagnostics.close()
+        for tap in self._taps.values():
+            tap.close()
+        for outlet in self._outlets:
+            outlet.close()
 
     def _open(self, endpoint: str, wait_for: int) -> Outlet:
         context = self.context

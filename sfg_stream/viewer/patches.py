@@ -7,10 +7,10 @@ import cv2
 import msgspec
 import numpy as np
 
-from sfg_stream.errors import InputError
-from sfg_stream.limits import MAX_FRAME_SIDE, check_contour_size
+from sfg_stream.inputs.image_files import decode_image
+from sfg_stream.limits import MAX_FRAME_SIDE, check_contour_size, check_frame_size
 from sfg_stream.vision import anisotropy
-from sfg_stream.vision.images import size_of
+from sfg_stream.vision.images import resize
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
 
@@ -25,6 +25,7 @@ class Question:
     """Coordinates are those of the input frame, whose width and height are `size`."""
 
     jpeg: Annotated[bytes, msgspec.Meta(min_length=1)]
+    view_size: tuple[_Side, _Side]
     analysis: anisotropy.Analysis
     size: tuple[_Side, _Side]
     points: Annotated[list[tuple[float, float]], msgspec.Meta(min_length=1)]
@@ -34,10 +35,9 @@ class Question:
 
 def examine(question: Question) -> dict[str, Any] | None:
     """The patches at the place nearest to `near`, left then right, or None if they fit in the frame nowhere."""
-    gray = cv2.imdecode(np.frombuffer(question.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
-    if gray is None:
-        raise InputError("the picture is not a JPEG")
-    analysis, size = question.analysis, size_of(gray)
+    analysis, size = question.analysis, question.view_size
+    check_frame_size(*size)
+    gray = resize(decode_image(question.jpeg, "the picture", cv2.IMREAD_GRAYSCALE), size)
     line = Polylines.of([question.points], question.closed).rescaled(question.size, size)
     check_contour_size(1, len(line.points), length := line.total_length())
     places = sample(line, max(_SPACING, length / _MAX_SAMPLES), _SMOOTHING)

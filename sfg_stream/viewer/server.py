@@ -122,9 +122,12 @@ def _frame(feed: Feed, seek: _Seek) -> dict[str, Any] | None:
     if shot is None:
         return None
     preview = shot.preview
+    table = preview.labels.contours
     return vars(preview.labels) | {
-        "contours": vars(preview.labels.contours) | {"points": preview.labels.contours.points.ravel()},
+        # Points to a hundredth of a pixel make half the text.
+        "contours": vars(table) | {"points": table.points.ravel().round(2)},
         "jpeg": base64.b64encode(preview.jpeg).decode(),
+        "view_size": preview.view_size,
         "analysis": preview.analysis,
         "position": shot.position,
     }

@@ -35,7 +35,7 @@ export function showPatches(view, contours, index) {
       "div",
       row ? "side" : "side front",
       patchCanvas(view.patches[side], view.patches.flat(2), front === 1),
-      element("p", "", names[row], element("span", "", `across ÷ along = ${ratio(view, side).toFixed(2)}`)),
+      element("p", "", names[row], element("span", "", `across ÷ along = ${Number(ratio(view, side).toPrecision(3))}`)),
       spectrumPlot(view, side),
     ),
   );

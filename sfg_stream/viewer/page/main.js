@@ -3,13 +3,13 @@
 import { confidence, isOcclusion, lengthOf, nearest, route, vertices } from "./contours.js";
 import { byId, sleep } from "./dom.js";
 import { lean, showContour, showNoPatches, showPatches } from "./inspector.js";
-import { showNodes } from "./nodes.js";
+import { isStrained, showNodes } from "./nodes.js";
 import { Picture, SCALE } from "./picture.js";
 import { Player } from "./player.js";
 import { ask } from "./server.js";
 import { Recording, Stream } from "./timeline.js";
 
-const STATUS_MS = 500;
+const STATUS_MS = 1000;
 const CLICK_REACH = 14;
 const STATES = {
   waiting: "Waiting for the graph",
@@ -23,7 +23,7 @@ const STATES = {
 
 const picture = new Picture(byId("picture"));
 const player = new Player({ show, changed: startedOrStopped, failed: (error) => notify(error.message) });
-let status = { state: "waiting", sources: [] };
+let status = { state: "waiting", sources: [], nodes: [] };
 let frame = null;
 let image = null;
 /** The chosen contour's id, where it was clicked, and the patches there once they are known. */
@@ -71,10 +71,12 @@ function select(id, near) {
 }
 
 async function examine(asked, index) {
-  const { jpeg, analysis, width, height, contours } = frame;
+  const { jpeg, view_size, analysis, width, height, contours } = frame;
+  const seen = { jpeg, view_size, analysis, size: [width, height] };
   const line = { points: vertices(contours, index), closed: contours.closed[index], near: asked.near };
+  showNoPatches("Working them out…");
   let reason = "This contour is too near the frame's edge for patches to fit.";
-  asked.patches = await ask("patches", { jpeg, analysis, size: [width, height], ...line }).catch((error) => {
+  asked.patches = await ask("patches", { ...seen, ...line }).catch((error) => {
     reason = error instanceof TypeError ? "Patches need the viewer's server, which has stopped." : error.message;
   });
   if (asked !== selection) return;
@@ -138,8 +140,9 @@ function accept(latest) {
   const wasFinished = player.finished;
   player.finished = ["ended", "failed", "gone"].includes(status.state);
   if (wasFinished && status.state === "running") player.play();
+  player.sparing = isStrained(status.nodes);
   showState();
-  showNodes(status.nodes ?? [], byId("source").value);
+  showNodes(status.nodes, byId("source").value);
 }
 
 const KEYS = {
@@ -172,5 +175,5 @@ new ResizeObserver(redraw).observe(byId("stage"));
 
 for (;;) {
   accept(await ask("status").catch(() => ({ ...status, state: "gone", nodes: [] })));
-  await sleep(STATUS_MS);
+  await sleep(player.timeline ? STATUS_MS : STATUS_MS / 5);
 }

@@ -4,8 +4,17 @@ import { byId, element } from "./dom.js";
 
 const STAGES = ["ingest", "contours", "sampler", "cues", "aggregator"];
 // A report covers a quarter of a second, which is too short to read a rate from.
-const SMOOTHING = 0.35;
+const SMOOTHING = 0.5;
+const STRAIN_MS = 15000;
 let smoothed = new Map();
+let skimped = { count: 0, at: -Infinity };
+
+/** Whether the graph has lately dropped frames or eased its work to keep up. */
+export function isStrained(reports) {
+  const count = reports.reduce((sum, { drops, shed }) => sum + drops + shed, 0);
+  skimped = { count, at: count > skimped.count ? performance.now() : skimped.at };
+  return performance.now() - skimped.at < STRAIN_MS;
+}
 
 export function showNodes(reports, source) {
   const nodes = reports.filter(({ node }) => node !== "viewer").map(smooth);

@@ -5,7 +5,9 @@ import { confidence, resample, route, shifted } from "./contours.js";
 // Viridis from blue to yellow. Lightness and width both rise with confidence, so it needs no colour vision.
 export const SCALE = ["#39568c", "#2f6c8e", "#26818e", "#1f958b", "#24aa83", "#42be71", "#77d153", "#bade28", "#fde725"];
 const BRIGHTNESS = 0.72;
-const STEP = 4;
+const [STEP, GAP] = [4, 1.4];
+// Layers of a ribbon, each with its share of the width and its opacity.
+const FADE = [[1, 0.3], [0.55, 0.8]];
 
 export class Picture {
   #canvas;
@@ -15,7 +17,7 @@ export class Picture {
 
   constructor(canvas) {
     this.#canvas = canvas;
-    this.#context = canvas.getContext("2d");
+    this.#context = canvas.getContext("2d", { alpha: false });
   }
 
   /** Where a pointer event fell, in the frame's coordinates. */
@@ -33,8 +35,8 @@ export class Picture {
     context.globalAlpha = BRIGHTNESS;
     context.drawImage(image, -0.5, -0.5, frame.width, frame.height);
     context.lineJoin = "round";
-    this.#drawContours(frame.contours, shown, selected < 0 ? 1 : 0.75, 1);
-    if (selected >= 0) this.#drawContours(frame.contours, [selected], 1, 1.7);
+    this.#drawContours(frame.contours, shown, selected < 0 ? 1 : 0.9, 1);
+    if (selected >= 0) this.#drawContours(frame.contours, [selected], 1, 1.6);
   }
 
   /** Outlines the left and the right patch in these colours. */
@@ -69,14 +71,21 @@ export class Picture {
   #drawContours(contours, indices, opacity, boldness) {
     const context = this.#context;
     const unit = 1 / this.zoom;
+    // Full-width ribbons would bury a small picture.
+    const diagonal = Math.hypot(this.#canvas.width, this.#canvas.height) / devicePixelRatio;
+    const breadth = boldness * Math.min(1, 0.3 + diagonal / 1400);
     const lines = indices.map((index) => resample(route(contours, index), STEP * unit));
     indices.forEach((index, i) => {
       if (!contours.figure[index]) return;
       const sureness = 2 * confidence(contours, index) - 1;
-      const reach = contours.figure[index] * (4 + 5 * sureness) * unit * boldness;
+      const reach = contours.figure[index] * (6 + 6 * sureness) * unit * breadth;
       context.fillStyle = SCALE[Math.round(sureness * (SCALE.length - 1))];
-      context.globalAlpha = 0.8 * opacity;
-      this.#trace([...lines[i], ...shifted(lines[i], reach).reverse()]).fill();
+      // White is lost against yellow without a gap.
+      const start = shifted(lines[i], contours.figure[index] * GAP * unit * breadth);
+      for (const [share, alpha] of FADE) {
+        context.globalAlpha = alpha * opacity;
+        this.#trace([...start, ...shifted(lines[i], share * reach).reverse()]).fill();
+      }
     });
     context.globalAlpha = opacity;
     // Lines no wider than a device pixel are far quicker to draw.

@@ -5,6 +5,9 @@ import { sleep } from "./dom.js";
 const INSTANT = 1e-4;
 const RETRY_MS = 100;
 const LONGEST_GAP = 2;
+// Resting this many times as long as a frame took leaves a graph on the same machine nearly all of the cores.
+const REST = Math.max(0, 40 / navigator.hardwareConcurrency - 1);
+const LONGEST_REST_MS = 500;
 
 export class Player {
   timeline = null;
@@ -12,6 +15,8 @@ export class Player {
   playing = false;
   /** Whether a stream has no more frames to come, so that playing goes through those that were kept. */
   finished = false;
+  /** Whether the graph is short of time, so that frames should be fetched less often. */
+  sparing = false;
   #turn = 0;
   #steps = Promise.resolve();
 
@@ -70,13 +75,15 @@ export class Player {
 
   async #follow(turn) {
     while (turn === this.#turn) {
-      // A hidden tab gets no animation frames, so it asks for nothing.
-      await new Promise(requestAnimationFrame);
-      if (turn !== this.#turn) return;
       const frame = await this.timeline.newest().catch(() => null);
-      if (frame) await this.#show(frame, () => turn === this.#turn).catch((error) => this.listener.failed(error));
-      else if (this.finished) return;
-      else await sleep(RETRY_MS);
+      if (!frame && this.finished) return;
+      const began = performance.now();
+      await this.#show(frame, () => turn === this.#turn).catch((error) => this.listener.failed(error));
+      const work = performance.now() - began;
+      if (!frame) await sleep(RETRY_MS);
+      else if (this.sparing) await sleep(Math.min(REST * work, LONGEST_REST_MS));
+      // A hidden tab gets no animation frames, so it asks for nothing.
+      if (document.hidden) await new Promise(requestAnimationFrame);
     }
   }
 
