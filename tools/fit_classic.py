@@ -29,9 +29,12 @@ from sfg_stream.vision.shape import FEATURES
 
 SEEDS, FRAMES, SIZE, REACH = range(1000, 1080), 3, (480, 320), 4.0
 NAMES = ("anisotropy", *FEATURES, "carries", "stands_out")
-# Rendered shapes are far tidier than real ones. Shrinking hard shares the trust out among the features, and
-# treating some truth as wrong stops any of them being believed outright.
-RIDGE, DOUBT = 0.05, 0.1
+# Rendered shapes are far more convex than real ones, so a free fit would trust little else. Pulling the cues hard
+# toward equal say, and each cue's features toward equal shares of it, carries over to photos better.
+CUES = (NAMES[:1], FEATURES, NAMES[-2:])
+PULL = 1.0
+# Treating some of the truth as wrong stops any feature from being believed outright.
+DOUBT = 0.1
 
 
 def examples(seed: int, supplied: bool) -> Iterator[np.ndarray]:
@@ -60,11 +63,13 @@ def fit(rows: np.ndarray) -> np.ndarray:
     """Logistic regression with no negative weight."""
     spread = np.sqrt(np.square(rows).mean(axis=0))
     rows = rows / spread
+    even = np.concatenate([np.full(len(cue), len(cue) ** -0.5) for cue in CUES]) / np.sqrt(len(CUES))
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         margins = rows @ weights
-        value = (np.logaddexp(0, -margins) + DOUBT * margins).mean() + RIDGE * weights @ weights
-        return value, (DOUBT - expit(-margins)) @ rows / len(rows) + 2 * RIDGE * weights
+        uneven = weights - even * (even @ weights)
+        value = (np.logaddexp(0, -margins) + DOUBT * margins).mean() + PULL * uneven @ uneven
+        return value, (DOUBT - expit(-margins)) @ rows / len(rows) + 2 * PULL * uneven
 
     return minimize(loss, np.zeros(len(NAMES)), jac=True, bounds=[(0, None)] * len(NAMES)).x / spread
 

@@ -56,6 +56,8 @@ class AggregatorConfig(Section, frozen=True):
     correlation: Annotated[float, Meta(gt=0, le=1)] = 0.1
     memory: NotNegative = 1.0
     consensus: Share = 0.1
+    continuation: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    drift: Annotated[float, Meta(ge=1, le=1000)] = 5.0
     hold: NotNegative = 0.2
     switch_cost: Positive = 3.0
     corner_discount: Annotated[float, Meta(ge=0, lt=1)] = 0.5

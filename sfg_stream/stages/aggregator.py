@@ -9,6 +9,7 @@ from sfg_stream.labels import ContourTable, Labels, OriginColumns
 from sfg_stream.messages import Evidence, Samples, SuppliedEdges
 from sfg_stream.stages.memory import Memory, Recollection, recall
 from sfg_stream.vision import tracking, voting
+from sfg_stream.vision.continuation import borrow
 
 # Cutting a contour where it was cut a frame ago costs this share of a new cut.
 _KEEPING_A_CUT = 0.1
@@ -38,18 +39,18 @@ class Aggregator:
             votes = earlier.evidence + (votes - earlier.evidence) / weights
             held = np.float32(self._config.hold) * earlier.sides
 
-        leaning = votes[:sided].sum(axis=0) + held
-        pieces = self._cut(samples, (leaning, *votes[sided:]), weights, held)
+        pieces = self._cut(samples, (votes[:sided].sum(axis=0) + held, *votes[sided:]), weights, held)
         starts = pieces.offsets[:-1]
         piece_of = np.repeat(np.arange(len(starts)), np.diff(pieces.offsets))
-        means = np.add.reduceat(votes * weights, starts, axis=1) / np.add.reduceat(weights, starts)
-        sides = np.sign(np.add.reduceat(leaning * weights, starts))
+        means = np.add.reduceat(np.vstack([votes, held]) * weights, starts, axis=1) / np.add.reduceat(weights, starts)
+        log_odds = self._log_odds(samples, pieces, means, sided)
+        sides = np.sign(log_odds[:sided].sum(axis=0) + log_odds[-1])
         ids, ages = self._identify(piece_of, len(starts), earlier)
 
         # Each sample takes on a little of its contour's verdict, to pass on if the contour breaks up.
-        votes += np.float32(self._config.consensus) * (means[:, piece_of] - votes)
+        votes += np.float32(self._config.consensus) * (means[:-1, piece_of] - votes)
         self._memory = Memory(view.header.stamp, view.size, marks, votes, weights, piece_of, ids, ages, sides)
-        return Labels(**vars(view.header), contours=self._table(evidence, pieces, means, self._memory))
+        return Labels(**vars(view.header), contours=self._table(evidence, pieces, log_odds, self._memory))
 
     def _recall(self, samples: Samples, marks: tracking.Marks, channels: int, sided: int) -> Recollection | None:
         memory, header = self._memory, samples.view.header
@@ -58,7 +59,7 @@ class Aggregator:
         # On a live graph, the frame that carried a reset may have been lost on its way here.
         if header.stamp < memory.stamp or samples.view.size != memory.size:
             return None
-        return recall(memory, samples, marks, sided, self._spacing * (1 + header.shed), self._config.memory)
+        return recall(memory, samples, marks, sided, self._spacing * (1 + header.shed), self._config)
 
     def _cut(
         self, samples: Samples, channels: Iterable[np.ndarray], weights: np.ndarray, held: np.ndarray
@@ -74,6 +75,14 @@ class Aggregator:
             labels = 2 * labels + (voting.smooth_votes(channel * worth, costs, samples.offsets) > 0)
         lines = contours.supplied.lines if contours.supplied else contours.lines
         return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=contours.supplied is not None)
+
+    def _log_odds(self, samples: Samples, pieces: voting.Pieces, means: np.ndarray, sided: int) -> np.ndarray:
+        config = self._config
+        lengths = np.add.reduceat(samples.lengths, pieces.offsets[:-1])
+        log_odds = means * voting.independent_votes(lengths, config.span, config.correlation)
+        places = samples.positions, samples.tangents, samples.lengths, samples.view.size
+        log_odds[:sided] = borrow(log_odds[:sided], config.continuation, pieces.offsets, pieces.parents, *places)
+        return log_odds
 
     def _identify(
         self, piece_of: np.ndarray, count: int, earlier: Recollection | None
@@ -91,11 +100,9 @@ class Aggregator:
         ids[new], ages[new] = fresh % 2**32, 0
         return ids, ages
 
-    def _table(self, evidence: Evidence, pieces: voting.Pieces, means: np.ndarray, memory: Memory) -> ContourTable:
+    def _table(self, evidence: Evidence, pieces: voting.Pieces, log_odds: np.ndarray, memory: Memory) -> ContourTable:
         config, samples, sided = self._config, evidence.samples, len(evidence.cues)
         supplied = samples.contours.supplied
-        lengths = np.add.reduceat(samples.lengths, pieces.offsets[:-1])
-        log_odds = means * voting.independent_votes(lengths, config.span, config.correlation)
         # A side that is held against the evidence is published with no confidence.
         p_left = _probability(memory.sides * np.maximum(memory.sides * log_odds[:sided].sum(axis=0), _BARELY))
         decided = abs(p_left - 0.5) >= config.min_confidence - 0.5

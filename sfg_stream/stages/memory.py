@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sfg_stream.config import AggregatorConfig
 from sfg_stream.header import Stamp
 from sfg_stream.messages import Samples
 from sfg_stream.vision import tracking
@@ -41,13 +42,15 @@ class Recollection:
 
 
 def recall(
-    memory: Memory, samples: Samples, marks: tracking.Marks, sided: int, spacing: float, time_constant: float
+    memory: Memory, samples: Samples, marks: tracking.Marks, sided: int, spacing: float, config: AggregatorConfig
 ) -> Recollection:
     """The first `sided` channels change sign where a contour is now traced the other way."""
     assert samples.flow is not None
-    predecessors, directions = tracking.match(marks, memory.marks, samples.flow, samples.view.size, spacing)
+    predecessors, directions = tracking.match(
+        marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift
+    )
     elapsed = (samples.view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
-    fading = math.exp(-elapsed / time_constant) if time_constant else 0.0
+    fading = math.exp(-elapsed / config.memory) if config.memory else 0.0
     found = predecessors >= 0
     evidence = memory.evidence.take(predecessors, axis=1)
     evidence[:sided] *= directions

@@ -6,13 +6,13 @@ import numpy as np
 
 from sfg_stream.vision.compiled import kernel
 from sfg_stream.vision.fields import read_field
+from sfg_stream.vision.grid import MAX_NEAR, bucket, near
 from sfg_stream.vision.images import size_of
 
 _FLOW_REACH = 10.0
 _SHADE_REACH = 3.0
-_MAX_DRIFT = 5.0
 _MIN_ALIGNMENT = 0.7
-_SHADE_SCALE = 30.0
+_SHADE_SCALE = 60.0
 _MAX_COST = 3.0
 
 
@@ -30,14 +30,17 @@ def mark(gray: np.ndarray, positions: np.ndarray, normals: np.ndarray) -> Marks:
 
 
 def match(
-    now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], spacing: float
+    now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], spacing: float, drift: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each sample, the index of its predecessor or -1, and +1 or -1 as their contours run the same way or not.
 
     A boundary moves with its owner, which is not known yet, so the flow of each side is tried as well as its own.
+    The predecessor may be `spacing` along the contour and `drift` across it from where the flow leads.
     """
     steps = np.stack([read_field(flow, now.positions + side * _FLOW_REACH * now.normals, size) for side in (0, 1, -1)])
-    return _match(now.positions + steps, now.normals, now.shades, *before, *size, max(spacing, _MAX_DRIFT))
+    reach = max(spacing, drift)
+    cells = bucket(before.positions, *size, reach)
+    return _match(now.positions + steps, now.normals, now.shades, *before, *cells, reach, drift)
 
 
 @kernel
@@ -48,46 +51,29 @@ def _match(
     old_positions: np.ndarray,
     old_normals: np.ndarray,
     old_shades: np.ndarray,
-    width: int,
-    height: int,
+    firsts: np.ndarray,
+    nexts: np.ndarray,
     reach: float,
+    drift: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    # Old samples are chained by grid cell. Cells are twice the reach, so four of them hold every candidate.
-    cell = 2 * reach
-    columns, rows = int(width / cell) + 3, int(height / cell) + 3
-    heads = np.full(columns * rows, -1, np.int32)
-    following = np.empty(len(old_positions), np.int32)
-    for old in range(len(old_positions)):
-        x, y = old_positions[old, 0] / cell + 1, old_positions[old, 1] / cell + 1
-        if 0 <= x < columns and 0 <= y < rows:
-            at = int(y) * columns + int(x)
-            following[old], heads[at] = heads[at], old
-
     predecessors = np.full(len(normals), -1, np.int32)
     directions = np.ones(len(normals), np.float32)
+    found = np.empty(MAX_NEAR, np.int32)
     for new in range(len(normals)):
         nx, ny, best = normals[new, 0], normals[new, 1], _MAX_COST
         for guess in range(len(guesses)):
-            gx, gy = guesses[guess, new, 0], guesses[guess, new, 1]
-            x, y = gx / cell + 0.5, gy / cell + 0.5
-            if not (0 <= x < columns - 1 and 0 <= y < rows - 1):
-                continue
-            for corner in range(4):
-                old = heads[(int(y) + corner // 2) * columns + int(x) + corner % 2]
-                while old >= 0:
-                    dx, dy = old_positions[old, 0] - gx, old_positions[old, 1] - gy
-                    drift, slide = (dx * nx + dy * ny) / _MAX_DRIFT, (dx * ny - dy * nx) / reach
-                    alignment = nx * old_normals[old, 0] + ny * old_normals[old, 1]
-                    if abs(drift) <= 1 and abs(slide) <= 1 and abs(alignment) >= _MIN_ALIGNMENT:
-                        left = 0 if alignment > 0 else 1
-                        change = abs(shades[new, 0] - old_shades[old, left])
-                        change += abs(shades[new, 1] - old_shades[old, 1 - left])
-                        cost = (
-                            drift * drift + 0.5 * slide * slide + 2 * (1 - abs(alignment)) + change / (2 * _SHADE_SCALE)
-                        )
-                        if cost < best:
-                            best, predecessors[new], directions[new] = cost, old, 1 - 2 * left
-                    old = following[old]
+            x, y = guesses[guess, new, 0], guesses[guess, new, 1]
+            for old in found[: near(firsts, nexts, reach, x, y, found)]:
+                dx, dy = old_positions[old, 0] - x, old_positions[old, 1] - y
+                across, along = (dx * nx + dy * ny) / drift, (dx * ny - dy * nx) / reach
+                alignment = nx * old_normals[old, 0] + ny * old_normals[old, 1]
+                if abs(across) > 1 or abs(along) > 1 or abs(alignment) < _MIN_ALIGNMENT:
+                    continue
+                left = 0 if alignment > 0 else 1
+                change = abs(shades[new, 0] - old_shades[old, left]) + abs(shades[new, 1] - old_shades[old, 1 - left])
+                cost = across * across + 0.5 * along * along + 2 * (1 - abs(alignment)) + change / _SHADE_SCALE
+                if cost < best:
+                    best, predecessors[new], directions[new] = cost, old, 1 - 2 * left
     return predecessors, directions
 
 

@@ -22,8 +22,8 @@ class Motion:
     against the rest of the frame. The flow is read `reach` pixels from the contour.
     """
 
-    carries: float = 0.91
-    stands_out: float = 0.65
+    carries: float = 1.78
+    stands_out: float = 1.14
     reach: Annotated[float, Meta(gt=0, le=200)] = 9.0
 
     def __post_init__(self) -> None:

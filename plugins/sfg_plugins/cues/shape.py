@@ -15,12 +15,12 @@ class Shape:
     Each parameter is the log-odds per unit of that feature. The defaults were fitted on rendered scenes.
     """
 
-    convex_near: float = 0.55
-    convex_far: float = 0.17
-    smaller: float = 0.07
-    enclosed: float = 0.22
-    lower: float = 0.04
-    junctions: float = 0.27
+    convex_near: float = 0.32
+    convex_far: float = 0.20
+    smaller: float = 0.08
+    enclosed: float = 0.18
+    lower: float = 0.16
+    junctions: float = 0.36
 
     def __call__(self, samples: Samples) -> np.ndarray:
         return features_of(samples) @ np.array([getattr(self, name) for name in FEATURES], np.float32)
