@@ -2,8 +2,6 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
-from typing import Any
 
 from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
@@ -11,7 +9,7 @@ from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.errors import MessageError
 from sfg_stream.messages import EndOfStream
 from sfg_stream.previews import Previewer
-from sfg_stream.recording.reader import Entry
+from sfg_stream.recording.reader import Entry, RecordingReader
 from sfg_stream.runtime.signals import Signals
 
 log = logging.getLogger(__name__)
@@ -21,41 +19,54 @@ _MAX_LATENESS = 0.25
 
 
 class Player:
-    def __init__(self, outlet: Outlet, config: Mapping[str, Any], signals: Signals, rate: float) -> None:
-        """`config` is the recording's. At a `rate` of 2 time passes twice as fast, and at 0 there are no pauses."""
-        self._outlet, self._signals, self._rate = outlet, signals, rate
+    def __init__(self, recording: RecordingReader, outlet: Outlet, signals: Signals, rate: float) -> None:
+        """At a `rate` of 2 time passes twice as fast, and at 0 there are no pauses."""
+        self._recording, self._outlet, self._signals, self._rate = recording, outlet, signals, rate
         self._encode = wire.Encoder()
-        self._previewer = Previewer([outlet], config)
+        self._previewer = Previewer([outlet], recording.config)
         self._due = 0.0
         self._interval = _USUAL_INTERVAL
-        self.frames = self.malformed = 0
+        self.frames = 0
+        self.problems: set[str] = set()
+        """What could not be read. Each is reported once, however often a loop comes by."""
 
-    def wait_for_subscribers(self) -> None:
+    def run(self, start: float, end: float, loop: bool) -> None:
+        self._report(self._recording.problems)
         while not (self._outlet.ready or self._signals.drain):
             self._outlet.serve(POLL_MS)
+        self._play(start, end)
+        while loop and self.frames and not self._signals.drain:
+            self._play(start, end)
+        self._end()
 
-    def play(self, entries: Iterable[Entry]) -> None:
+    def _play(self, start: float, end: float) -> None:
         """A further call follows on after one frame time."""
         previous = None
-        for entry in entries:
+        for entry in self._recording.entries(start, end):
             step = self._interval if previous is None else entry.time - previous
             self._interval, previous = step or self._interval, entry.time
             self._pause(step if self.frames else 0)
             if self._signals.drain:
-                return
+                break
             try:
                 self._publish(entry)
             except MessageError as error:
-                log.warning("the frame at %.3f s can't be read: %s", entry.time, error)
-                self.malformed += 1
+                self._report([f"the frame at {entry.time:.3f} s can't be read: {error}"])
+        self._report(self._recording.problems)
 
-    def end(self, sources: list[str]) -> None:
-        for source in sources:
-            end = EndOfStream(last=source == sources[-1])
+    def _end(self) -> None:
+        for source in self._recording.sources:
+            end = EndOfStream(last=source == self._recording.sources[-1])
             self._outlet.publish(self._encode(topics.topic(source, topics.FIGURE_GROUND), end))
             if self._outlet.wants(topics.preview(source)):
                 self._outlet.offer(self._encode(topics.preview(source), end))
         self._outlet.flush()
+
+    def _report(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self.problems:
+                self.problems.add(problem)
+                log.warning("%s", problem)
 
     def _pause(self, seconds: float) -> None:
         now = time.monotonic()

@@ -10,6 +10,8 @@ from sfg_stream.wording import counted
 
 log = logging.getLogger(__name__)
 
+_ENDPOINT = "tcp://127.0.0.1:5555"
+
 
 def _not_negative(_context: click.Context, _option: click.Parameter, value: float) -> float:
     if not value >= 0:
@@ -19,21 +21,11 @@ def _not_negative(_context: click.Context, _option: click.Parameter, value: floa
 
 @click.command("replay")
 @click.argument("path", metavar="REC.mcap", type=Path)
-@click.option(
-    "--publish", metavar="ENDPOINT", default="tcp://127.0.0.1:5555", show_default=True, help="Where to listen."
-)
-@click.option(
-    "--wait-for", type=click.IntRange(0), default=0, metavar="N", help="Start once N subscribers have joined."
-)
-@click.option(
-    "--rate", default=1.0, callback=_not_negative, metavar="R", help="2 is twice as fast; 0 is without pauses."
-)
-@click.option(
-    "--start", default=0.0, callback=_not_negative, metavar="S", help="Seconds into the recording to start at."
-)
-@click.option(
-    "--end", default=math.inf, callback=_not_negative, metavar="S", help="Seconds into the recording to end at."
-)
+@click.option("--publish", metavar="ENDPOINT", default=_ENDPOINT, show_default=True, help="Where to listen.")
+@click.option("--wait-for", type=click.IntRange(0), default=0, metavar="N", help="Wait for N subscribers to join.")
+@click.option("--rate", default=1.0, callback=_not_negative, metavar="R", help="2 is twice as fast; 0 has no pauses.")
+@click.option("--start", default=0.0, callback=_not_negative, metavar="S", help="Start this many seconds in.")
+@click.option("--end", default=math.inf, callback=_not_negative, metavar="S", help="End this many seconds in.")
 @click.option("--loop", is_flag=True, help="Go round until stopped.")
 @listening_options
 def command(
@@ -66,21 +58,12 @@ def command(
         if next(recording.entries(start, end), None) is None:
             raise InputError(f"{path} has no frame that can be read from {start:g} s to {end:g} s")
         with closing(Outlet(transport, publish, recording.sources, wait_for, False, signals.check)) as outlet:
-            player = Player(outlet, recording.config, signals, rate)
-            known = len(recording.problems)
-            for problem in recording.problems:
-                log.warning("%s", problem)
             log.info("%s at %s", "waiting for subscribers" if wait_for else "publishing", publish)
+            player = Player(recording, outlet, signals, rate)
             with suppress(Aborted):
-                player.wait_for_subscribers()
-                player.play(recording.entries(start, end))
-                while loop and player.frames and not signals.drain:
-                    player.play(recording.entries(start, end))
-                player.end(recording.sources)
-    for problem in recording.problems[known:]:
-        log.warning("%s", problem)
+                player.run(start, end, loop)
     log.info("%sreplayed %s", "stopped; " if received else "", counted(player.frames, "frame"))
-    if recording.problems or player.malformed:
+    if player.problems:
         return 1
     # A signal is how a loop normally ends.
     return 128 + received[0] if received and not loop else 0
