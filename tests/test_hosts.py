@@ -18,7 +18,12 @@ from doc_examples import block, run
 from support import ROOT, SFG, read_labels, sfg, wait_until
 
 ROBOT, WORKSTATION = "10.77.0.1", "10.77.0.2"
-CAMERA = "import stream_servers as s, time\nwith s.MjpegServer(s.moving_disc(30, 96, 72)) as c: print(c.url); time.sleep(600)"
+CAMERA = """
+import stream_servers, time
+with stream_servers.MjpegServer(stream_servers.moving_disc(30, 96, 72)) as camera:
+    print(camera.url)
+    time.sleep(600)
+"""
 SLEEPER = "import sfg_stream, sys, time; s = sfg_stream.subscribe(sys.argv[1]); print(next(s).seq); time.sleep(600)"
 
 

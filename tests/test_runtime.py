@@ -4,30 +4,38 @@ import os
 import signal
 import socket
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 
 import av
 import cv2
 import pytest
+import zmq
 
 from bus_support import (
     PAPER,
+    TOPIC,
     example_config,
     finish,
     free_ports,
     is_gone,
     line_count,
+    make_labels,
     node_processes,
     plain_seqs,
     plain_socket,
     write_clip,
 )
-from sfg_stream import Labeler, StreamFailed, subscribe
+from doc_examples import block, started
+from doc_examples import run as run_example
+from sfg_stream import Labeler, StreamFailed, subscribe, wire
+from sfg_stream.bus.transport import Transport
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
 from sfg_stream.labels_file import to_line
+from sfg_stream.messages import Diagnostics, EndOfStream
+from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.runtime.graph import STAGES, Graph
 from stream_servers import MjpegServer, moving_disc
 from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
@@ -105,18 +113,13 @@ def test_threads_processes_and_a_node_started_alone_can_be_mixed(clip, expected,
 
 def test_nodes_started_alone_in_any_order_give_the_same_labels(clip, expected, tmp_path):
     config = example_config("nodes-alone", tmp_path, {"video.mp4": clip, "5600": free_ports()})
+    nodes = []
     with ExitStack() as stack:
-
-        def start(*names):
-            return [
-                stack.enter_context(running("node", name, *PAPER, "--config", config, cwd=tmp_path)) for name in names
-            ]
-
         # The source and the end come first, then the middle, and the one that follows the source last of all.
-        nodes = []
         for wave in (("ingest", "writer"), ("aggregator", "sampler", "cues"), ("contours",)):
-            nodes += start(*wave)
-            wait_until(lambda: all(node.poll() is not None or node.net_connections() for node in nodes))
+            wait_until(lambda: all(node.net_connections() for node in nodes))
+            for name in wave:
+                nodes.append(stack.enter_context(running("node", name, *PAPER, "--config", config, cwd=tmp_path)))
         for node in nodes:
             finish(node)
     assert (tmp_path / "labels.jsonl").read_bytes() == expected
@@ -182,6 +185,16 @@ def test_a_failing_node_ends_the_run_with_its_name_and_the_cause(clip, tmp_path,
             list(subscribe(endpoint, timeout=60))
         assert finish(run, 1).splitlines()[-1] == f"sfg: cues: {cause}"
     assert how == "crash" or [line["seq"] for line in read_labels(tmp_path / "out")] == list(range(5))
+
+
+def test_the_frames_before_a_bad_input_reach_every_output(scene_set, tmp_path):
+    (edges := tmp_path / "edges").mkdir()
+    for path in sorted(scene_set.glob("edges/*"))[:9]:
+        (edges / path.name).write_bytes(path.read_bytes())
+    outputs = ("--out", "out", "--record", "run.mcap", "--overlay", "drawn")
+    sfg("run", scene_set / "images", *PAPER, "--edges", edges, *outputs, cwd=tmp_path, status=2)
+    with RecordingReader(tmp_path / "run.mcap") as recording:
+        assert (line_count(tmp_path / "out"), len(recording), len(list(tmp_path.glob("drawn/*")))) == (9, 9, 9)
 
 
 def test_a_file_run_fails_loudly_on_both_sides_of_a_node_that_was_started_alone(long_clip, tmp_path):
@@ -273,6 +286,55 @@ def test_a_live_graph_outlasts_frozen_subscribers_and_killed_nodes_but_not_its_l
         assert "Traceback" not in errors
 
 
+def test_a_live_node_counts_and_drops_bad_messages(tmp_path):
+    first_port, out = free_ports(), tmp_path / "out"
+    settings = {"preset": "paper", "source.uri": f"push://127.0.0.1:{first_port + 9}", "base_port": first_port}
+    options = [f"--set={key}={value}" for key, value in (settings | {"out": out}).items()]
+    graph = Graph(load_config(settings=settings))
+    with running("node", "writer", *options) as writer, closing(Transport()) as transport:
+        aggregator = transport.bind(zmq.XPUB, graph.endpoint(graph.nodes["aggregator"]), {zmq.RCVTIMEO: 60_000})
+        while not aggregator.recv().startswith(b"\1~writer"):
+            pass
+        topic, body = wire.encode(TOPIC, make_labels(7), "run", 0)
+        wrong_type, end = wire.encode(TOPIC, Diagnostics("cues"), "run", 0), wire.encode(TOPIC, EndOfStream(), "run", 1)
+        for parts in ([topic], [topic, body[:-1]], wrong_type, [topic, body], end):
+            aggregator.send_multipart(parts)
+        assert "writer had 3 errors" in finish(writer)
+    assert [line["seq"] for line in read_labels(out)] == [7]
+
+
+def test_the_documented_subscribers_get_every_frame(clip, tmp_path):
+    swap = {"tcp://127.0.0.1:5555": free_endpoint()}
+    examples = [block("docs/subscribing.md", "python", each, swap) for each in ("contour.figure", "asyncio")]
+    command = block("docs/subscribing.md", "sh", swap=swap | {"video.mp4": f"{clip} --preset paper", "for 1": "for 2"})
+    with started(examples[0], "python", tmp_path) as blocking, started(examples[1], "python", tmp_path) as awaiting:
+        run_example(command, "sh", tmp_path)
+        for job in (blocking, awaiting):
+            output, errors = job.communicate()
+            assert ([int(line.split()[0]) for line in output.splitlines()], errors) == (list(range(40)), "")
+
+
+def test_the_documented_watcher_tells_a_lost_camera_from_a_dead_graph(tmp_path):
+    endpoint = free_endpoint()
+    code = block("docs/reliability.md", "python", swap={"tcp://127.0.0.1:5555": endpoint, "timeout=1": "timeout=0.2"})
+    with (
+        MjpegServer(moving_disc(30, 96, 72)) as camera,
+        started(code, "python", tmp_path, {"PYTHONUNBUFFERED": "1"}) as job,
+    ):
+
+        def says(text):
+            return any(text in line for line in job.stdout)
+
+        assert says("is down")
+        with running("run", camera.url, *PAPER, "--publish", endpoint) as run:
+            assert says("restarts 0")
+            camera.freeze()
+            assert says("has no frames")
+            run.terminate()
+            finish(run)
+        assert job.wait(60) == 0
+
+
 def test_a_port_in_use_is_refused_and_an_earlier_output_kept(clip, tmp_path):
     (tmp_path / "out").write_text("earlier")
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -285,6 +347,7 @@ def test_a_port_in_use_is_refused_and_an_earlier_output_kept(clip, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
+        ({"sources.a": False}, "switched off"),
         ({"wait_for": 1}, "--wait-for needs --publish"),
         ({"nodes.cuse": {}}, "did you mean 'cues'"),
         ({"nodes.cues.listen": "tcp://127.0.0.1:7000"}, "no `endpoint`"),

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgpack
 import psutil
@@ -21,7 +22,7 @@ import zmq
 
 from sfg_stream import PublisherGone, PublisherSilent, subscribe, topics, wire
 from sfg_stream.bus.endpoints import tcp_address
-from sfg_stream.bus.transport import Transport
+from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, Transport
 from sfg_stream.limits import MAX_MESSAGE_BYTES
 from sfg_stream.messages import EndOfStream
 from sfg_stream.runtime.graph import STAGES
@@ -67,7 +68,7 @@ class Soak:
 
 
 @contextmanager
-def started(command: list[str], **options: object) -> Iterator[psutil.Popen]:
+def started(command: list[str], **options: Any) -> Iterator[psutil.Popen]:
     with psutil.Popen(command, **options) as process:
         try:
             yield process
@@ -95,7 +96,7 @@ def send_noise(endpoint: str) -> None:
         with suppress(ConnectionError), socket.create_connection(tcp_address(endpoint) or ("", 0), 5) as connection:
             connection.sendall(random.Random(seed).randbytes(10_000))
     with closing(Transport()) as transport, transport.connect(zmq.XSUB, [endpoint], {zmq.LINGER: 500}) as oversized:
-        oversized.send(b"\1" + bytes(2**20))
+        oversized.send(b"\1" + bytes(2 * MAX_SUBSCRIPTION_BYTES))
         time.sleep(0.5)
 
 

@@ -29,7 +29,7 @@ _CHECK_SECONDS = 0.05
 class Connection:
     def __init__(self, transport: Transport, kind: int, endpoints: Iterable[str], options: dict[Any, int]) -> None:
         self._transport, self._endpoints = transport, list(endpoints)
-        self.socket = transport.connect(kind, [], options)
+        self.socket = transport.open(kind, options)
         self._events = transport.monitor(self.socket, _EVENTS)
         self.breaks = 0
         """How many established connections have ended."""

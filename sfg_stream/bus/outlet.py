@@ -46,8 +46,9 @@ class Outlet:
             zmq.MAXMSGSIZE: MAX_SUBSCRIPTION_BYTES,
             zmq.XPUB_MANUAL if self._paced else zmq.XPUB_VERBOSER: 1,
         }
-        self._socket = transport.bind(zmq.XPUB, endpoint, options)
+        self._socket = transport.open(zmq.XPUB, options)
         self._events = transport.monitor(self._socket, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+        transport.listen(self._socket, endpoint)
         self._sources, self._wait_for, self._check_stop = list(sources), wait_for, check_stop
         self._label_topics = [topics.topic(source, topics.FIGURE_GROUND).encode() for source in sources]
         self._interest: Counter[bytes] = Counter()

@@ -57,28 +57,37 @@ class Transport:
             requests.bind("inproc://zeromq.zap.01")
             threading.Thread(target=_admit_clients, args=(requests, self.key), name="sfg-keys", daemon=True).start()
 
+    def open(self, kind: int, options: dict[Any, int]) -> zmq.Socket:
+        """A socket to `listen` on or `dial` with. Anything that must see its first connection goes in between."""
+        socket = self._context.socket(kind)
+        self._sockets.add(socket)
+        _set(socket, _COMMON_OPTIONS | options)
+        return socket
+
     def bind(self, kind: int, endpoint: str, options: dict[Any, int]) -> zmq.Socket:
-        socket = self._open(kind, options | self._listening_options(endpoint))
+        socket = self.open(kind, options)
+        self.listen(socket, endpoint)
+        return socket
+
+    def connect(self, kind: int, endpoints: Iterable[str], options: dict[Any, int]) -> zmq.Socket:
+        socket = self.open(kind, options)
+        for endpoint in endpoints:
+            self.dial(socket, endpoint)
+        return socket
+
+    def listen(self, socket: zmq.Socket, endpoint: str) -> None:
+        _set(socket, self._listening_options(endpoint))
         path = socket_file(endpoint)
         try:
             if path:
                 check_vacant(path)
             socket.bind(endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:"))
         except (zmq.ZMQError, OSError) as error:
-            socket.close()
             raise InputError(f"can't listen on {endpoint}: {_explain(error.errno)}") from None
         if path:
             self._socket_files.append(path)
-        return socket
-
-    def connect(self, kind: int, endpoints: Iterable[str], options: dict[Any, int]) -> zmq.Socket:
-        socket = self._open(kind, options)
-        for endpoint in endpoints:
-            self.dial(socket, endpoint)
-        return socket
 
     def dial(self, socket: zmq.Socket, endpoint: str) -> None:
-        """Connect a socket to one more endpoint."""
         address = tcp_address(endpoint)
         if address and address[0] == "*":
             raise InputError(f"can't connect to {endpoint}: name the host, as in tcp://127.0.0.1:{address[1]}")
@@ -113,13 +122,6 @@ class Transport:
             self._socket_files.pop().unlink(missing_ok=True)
         self._context.term()
 
-    def _open(self, kind: int, options: dict[Any, Any]) -> zmq.Socket:
-        socket = self._context.socket(kind)
-        self._sockets.add(socket)
-        for option, value in (_COMMON_OPTIONS | options).items():
-            socket.set(option, value)
-        return socket
-
     def _listening_options(self, endpoint: str) -> dict[Any, Any]:
         if (address := tcp_address(endpoint)) is None:
             return {}
@@ -146,6 +148,11 @@ def close_monitored(socket: zmq.Socket, events: zmq.Socket, linger_ms: int = 0) 
         socket.disable_monitor()
     events.close()
     socket.close(linger_ms)
+
+
+def _set(socket: zmq.Socket, options: dict[Any, Any]) -> None:
+    for option, value in options.items():
+        socket.set(option, value)
 
 
 def _admit_clients(requests: zmq.Socket, key: Key) -> None:

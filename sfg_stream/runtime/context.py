@@ -60,6 +60,7 @@ class Context:
         self._losses = wire.LossCounter(from_start=not self.live)
         self._upstream = [node for node in graph.nodes.values() if set(node.outputs) & set(spec.inputs)]
         self._ended_inputs: set[str] = set()
+        self._failure: PeerLost | None = None
         self._give_up_at = float("inf")
         expected = {topic: [node.name for node in graph.subscribers(topic)] for topic in spec.outputs}
         self.publisher = Publisher(
@@ -125,8 +126,10 @@ class Context:
 
     def _check_stop(self, waiting_to_begin: bool = False) -> None:
         self.signals.check()
-        if (waiting_to_begin and self.signals.drain) or time.monotonic() > self._give_up_at:
+        if waiting_to_begin and self.signals.drain:
             raise Aborted
+        if time.monotonic() > self._give_up_at:
+            raise self._failure or Aborted
         if connection := self._subscription.connection:
             connection.check()
             if connection.breaks and not self.live:
@@ -138,14 +141,21 @@ class Context:
         if gone > len(self._upstream) - len(owing):
             raise PeerLost(f"lost the node '{' or '.join(owing)}', and a file run can't go on without it")
 
+    def _end_input(self, topic: str, end: EndOfStream) -> None:
+        self.open_inputs.remove(topic)
+        self._ended_inputs.add(topic)
+        self._subscription.leave(topic)
+        if end.failed and not self._failure:
+            self._failure = PeerLost(end.cause)
+            self._give_up_at = min(self._give_up_at, time.monotonic() + _WIND_DOWN_SECONDS)
+        # A node that takes both frames and labels still has labels coming when the frames fail.
+        if self._failure and topics.source_of(topic) not in map(topics.source_of, self.open_inputs):
+            raise self._failure
+
     def _admit(self, delivery: wire.Delivery) -> None:
         topic, message = delivery.topic, delivery.message
         if isinstance(message, EndOfStream):
-            self.open_inputs.remove(topic)
-            self._ended_inputs.add(topic)
-            self._subscription.leave(topic)
-            if message.failed:
-                raise PeerLost(message.cause)
+            self._end_input(topic, message)
         elif not isinstance(message, topics.CARRIES.get(topics.stream_of(topic), object)):
             raise MessageError(f"{topic} doesn't carry {type(message).__name__}")
         missed, restarts = self._losses.missed, self._losses.restarts

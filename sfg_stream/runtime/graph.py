@@ -109,6 +109,8 @@ class Graph:
         )
 
     def _check(self) -> None:
+        if not self.config.sources:
+            raise InputError("every source of the config is switched off")
         if self.config.wait_for and not self.config.publish:
             raise InputError("--wait-for needs --publish, or no subscriber could ever join")
         self._check_endpoints()
