@@ -1,4 +1,4 @@
-"""Retakes docs/images/viewer.png: the viewer on a rendered scene, with its longest contour selected.
+"""Retakes docs/images/viewer.png: the viewer on a rendered scene, with a ball's outline selected.
 
 Needs Chromium on the PATH. Run it on an idle machine, since the picture shows the nodes' rates.
 """
@@ -21,15 +21,18 @@ from viewer_driving import VIEW, address_of, open_page, started
 _TARGET = Path(__file__).parents[1] / "docs" / "images" / "viewer.png"
 _SOURCE = "push://127.0.0.1:5590"
 _SCENE_FRAMES, _FPS = 10, 30
+_SEED = 8
+# In the page's pixels.
+_BALL = 452, 232
+_PICTURE = np.s_[62:624, :1000]
 _MAX_BYTES = 400_000
 
 
 @click.command(help=__doc__)
-@click.option("--seed", default=8, help="Which scene to render.")
 @click.option("--preset", default="default")
 @click.option("--out", type=Path, default=_TARGET)
-def main(seed: int, preset: str, out: Path) -> None:
-    scene = Scene(seed)
+def main(preset: str, out: Path) -> None:
+    scene = Scene(_SEED)
     frames = [scene.render(index / _FPS, 854, 480).image for index in range(_SCENE_FRAMES)]
     with started(_SOURCE, "--preset", preset, *VIEW) as run, open_page() as page:
         screenshot = _photograph(page, address_of(run), frames)
@@ -51,15 +54,16 @@ def _photograph(page: Page, address: str, frames: list[np.ndarray]) -> bytes:
     threading.Thread(target=_play, args=(frames,), daemon=True).start()
     page.wait_for_selector("#frame:not(:empty)")
     page.wait_for_timeout(8000)
-    page.keyboard.press("n")
+    page.mouse.click(*_BALL)
     page.wait_for_selector(".side canvas")
     return page.screenshot()
 
 
 def _small_png(image: np.ndarray) -> bytes:
-    """Sensor noise doesn't compress, so colours are rounded until the file is small enough."""
+    """Sensor noise doesn't compress, so the picture's colours are rounded until the file is small enough."""
     for step in range(1, 16):
-        rounded = np.minimum(np.round(image / step) * step, 255).astype(np.uint8)
+        rounded = image.copy()
+        rounded[_PICTURE] = np.minimum(np.round(image[_PICTURE] / step) * step, 255)
         _, png = cv2.imencode(".png", rounded, [cv2.IMWRITE_PNG_COMPRESSION, 9])
         if len(png) < _MAX_BYTES:
             return png.tobytes()

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 # A file at full speed keeps every core busy, so each preview that a browser draws is taken from the graph.
 _PREVIEW_RATE, _FULL_SPEED_PREVIEW_RATE = 30, 3
 _FRAME_LEAD_SECONDS = 0.05
+_SERVICE_SECONDS = 0.02
 _STEP_MS = 5
 
 
@@ -48,7 +49,7 @@ class GatewayNode(Node):
         self._previewer = Previewer(self._outlets, label_settings(config), rate)
         self._taps = {source: FrameTap(context, source) for source in context.spec.sources}
         self._latest: dict[str, wire.Delivery] = {}
-        self._watched = False
+        self._watched, self._next_service = False, 0.0
         self._diagnostics = Subscription(context.transport, map(graph.endpoint, graph.nodes.values()), "gateway", 16)
         self._diagnostics.join(topics.DIAGNOSTICS)
 
@@ -63,7 +64,9 @@ class GatewayNode(Node):
         except Exception:
             self.context.signals.failed = True
             raise
-        if self._metronome and not self.context.signals.drain:
+        if self.context.signals.drain:
+            return
+        if self._metronome:
             log.info("finished; close the page to quit")
             self._serve_until(lambda: not self._page_open())
         elif self.context.config.view and not (self._watched or self.context.live):
@@ -86,17 +89,9 @@ class GatewayNode(Node):
         if tap and (pair := tap.pair(message)) and (self._metronome or self._previewer.due(message.source)):
             self._previewer.offer(*pair)
 
-    def tick(self, timeout_ms: int = 0) -> None:
-        for outlet in self._outlets:
-            outlet.serve(timeout_ms)
-        self._watched = self._watched or self._page_open()
-        for source, tap in self._taps.items():
-            # A live frame costs little to take, and by the time its labels come it is too late to ask.
-            steady = self._live and self._previewer.wanted(source)
-            tap.let_flow(bool(self._metronome) or steady or self._previewer.due(source, _FRAME_LEAD_SECONDS))
-        with suppress(MessageError):
-            while report := self._diagnostics.receive(0):
-                self._offer_if_wanted(topics.DIAGNOSTICS, report.parts)
+    def tick(self) -> None:
+        if time.monotonic() >= self._next_service:
+            self._serve(0)
 
     def close(self) -> None:
         signals = self.context.signals
@@ -147,7 +142,20 @@ class GatewayNode(Node):
     def _page_open(self) -> bool:
         return any(outlet.wants(topics.DIAGNOSTICS) for outlet in self._outlets)
 
+    def _serve(self, timeout_ms: int) -> None:
+        self._next_service = time.monotonic() + _SERVICE_SECONDS
+        for outlet in self._outlets:
+            outlet.serve(timeout_ms)
+        self._watched = self._watched or self._page_open()
+        for source, tap in self._taps.items():
+            # A live frame costs little to take, and by the time its labels come it is too late to ask.
+            steady = self._live and self._previewer.wanted(source)
+            tap.let_flow(bool(self._metronome) or steady or self._previewer.due(source, _FRAME_LEAD_SECONDS))
+        with suppress(MessageError):
+            while report := self._diagnostics.receive(0):
+                self._offer_if_wanted(topics.DIAGNOSTICS, report.parts)
+
     def _serve_until(self, condition: Callable[[], bool]) -> None:
         while not (condition() or self.context.signals.drain):
             self.context.signals.check()
-            self.tick(_STEP_MS)
+            self._serve(_STEP_MS)

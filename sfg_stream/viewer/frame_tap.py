@@ -33,7 +33,9 @@ class FrameTap:
 
     def pair(self, labels: Labels) -> tuple[Frame, Labels] | None:
         """These labels, or slightly earlier ones, with their frame. Call it for all labels: it empties the queue."""
-        pair = self._pairing.add(labels) if self._flowing else None
+        if not self._flowing:
+            return None
+        pair = self._pairing.add(labels)
         while not (pair and pair[1] is labels) and (parts := receive_parts(self._socket, 0)):
             with suppress(MessageError):
                 if isinstance(frame := wire.decode(parts, self._in_process).message, Frame):
