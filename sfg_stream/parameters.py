@@ -52,10 +52,15 @@ def parameter_names(plugin: type) -> tuple[str, ...]:
 
 @cache
 def _parameters_of(plugin: type) -> type[msgspec.Struct]:
-    """A plugin's parameters are those arguments of its constructor that can be given by name."""
+    """A plugin's parameters are those arguments of its constructor that can be given by name.
+
+    One without an annotation has its default's type.
+    """
     hints = get_type_hints(plugin.__init__, include_extras=True)  # type: ignore[misc]
     fields: list[Any] = [
-        (name, hints.get(name, Any), msgspec.NODEFAULT if argument.default is argument.empty else argument.default)
+        (name, hints.get(name, Any))
+        if argument.default is argument.empty
+        else (name, hints.get(name, Any if argument.default is None else type(argument.default)), argument.default)
         for name, argument in inspect.signature(plugin).parameters.items()
         if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
     ]

@@ -1,5 +1,7 @@
 """Laying a preset, a file and single keys over each other, and checking the result."""
 
+import os
+import re
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
@@ -13,6 +15,7 @@ from sfg_stream.parameters import convert, refuse_unknown, suggest
 _PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("paper", "classic", "default")
 DEFAULT_SOURCE = "camera"
+_PATH_KEYS = ("uri", "edges", "ignore_mask", "out", "overlay", "record", "keys")
 
 S = TypeVar("S", bound=schema.Section)
 
@@ -22,6 +25,8 @@ def load_config(
 ) -> schema.Config:
     """`base` is a YAML file or its content. `settings` has dotted keys, as in `{"sampler.spacing": 4}`."""
     given = _mapping(read_yaml(Path(base)), str(base)) if isinstance(base, Path | str) else dict(base or {})
+    if isinstance(given.get("source"), str):
+        given["source"] = {"uri": given["source"]}
     keys: dict[str, Any] = reduce(_merge, (_nest(key, value) for key, value in (settings or {}).items()), {})
     preset = keys.get("preset") or given.get("preset") or "default"
     if preset not in PRESETS:
@@ -35,14 +40,16 @@ def load_config(
     tree["aggregator"] = _section(tree.get("aggregator"), schema.AggregatorConfig, "aggregator")
     tree["cues"] = _named_sections(tree.get("cues"), schema.CueConfig, "cues")
     tree["nodes"] = _named_sections(tree.get("nodes"), schema.NodeConfig, "nodes")
-    return convert(tree, schema.Config, "")
+    return convert(_with_plain_paths(tree), schema.Config, "")
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set takes KEY=VALUE, not '{text}'")
-    return key.strip(), parse_yaml(value, f"--set {key}")
+    # Anything but a single word, a list or a mapping is plain text: in a path, # starts no comment.
+    is_yaml = re.fullmatch(r"\w*|[-+]?\d*\.\d*|[\[{].*[\]}]", value.strip())
+    return key.strip(), parse_yaml(value, f"--set {key}") if is_yaml else value
 
 
 def _sources(tree: dict[str, Any], keys: dict[str, Any]) -> dict[str, schema.SourceConfig]:
@@ -55,10 +62,14 @@ def _sources(tree: dict[str, Any], keys: dict[str, Any]) -> dict[str, schema.Sou
     if len(named) > 1 and "uri" in overrides:
         raise InputError(f"the config names {len(named)} sources, so leave SOURCE out of the command")
     merged = {
-        name: own if own is False else shared | _mapping(own, f"sources.{name}") | overrides
+        name: own if own is False else shared | _source_keys(own, f"sources.{name}") | overrides
         for name, own in named.items()
     }
     return _named_sections(merged, schema.SourceConfig, "sources")
+
+
+def _source_keys(value: Any, where: str) -> dict[str, Any]:
+    return {"uri": value} if isinstance(value, str) else _mapping(value, where)
 
 
 def _named_sections(value: Any, kind: type[S], where: str) -> dict[str, S]:
@@ -71,11 +82,17 @@ def _named_sections(value: Any, kind: type[S], where: str) -> dict[str, S]:
 
 
 def _section(value: Any, kind: type[S], where: str) -> S:
-    keys = _mapping(value, where)
+    keys = _with_plain_paths(_mapping(value, where))
     if issubclass(kind, schema.PluginSection):
         parameters = {key: keys.pop(key) for key in list(keys) if key not in kind.__struct_fields__}
         keys["parameters"] = _mapping(keys.get("parameters"), f"{where}.parameters") | parameters
     return convert(keys, kind, where)
+
+
+def _with_plain_paths(keys: dict[str, Any]) -> dict[str, Any]:
+    """Paths as text, with ~ expanded as a shell would."""
+    paths = {key: keys[key] for key in _PATH_KEYS if isinstance(keys.get(key), str | Path)}
+    return keys | {key: os.path.expanduser(path) for key, path in paths.items()}  # noqa: PTH111 (Path would mangle a URL)
 
 
 def _mapping(value: Any, where: str) -> dict[str, Any]:

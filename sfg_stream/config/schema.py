@@ -58,6 +58,7 @@ class AggregatorConfig(Section, frozen=True):
     consensus: Share = 0.1
     continuation: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     drift: Annotated[float, Meta(ge=1, le=1000)] = 5.0
+    caution: NotNegative = 0.1
     hold: NotNegative = 0.2
     switch_cost: Positive = 3.0
     corner_discount: Annotated[float, Meta(ge=0, lt=1)] = 0.5

@@ -46,7 +46,7 @@ def recall(
 ) -> Recollection:
     """The first `sided` channels change sign where a contour is now traced the other way."""
     assert samples.flow is not None
-    predecessors, directions = tracking.match(
+    predecessors, directions, costs = tracking.match(
         marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift
     )
     elapsed = (samples.view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
@@ -54,7 +54,7 @@ def recall(
     found = predecessors >= 0
     evidence = memory.evidence.take(predecessors, axis=1)
     evidence[:sided] *= directions
-    weights = memory.weights[predecessors] * found * np.float32(fading)
+    weights = memory.weights[predecessors] * found * np.float32(fading) * np.exp(-np.float32(config.caution) * costs**2)
     pieces = memory.pieces[predecessors]
     sides = memory.sides[pieces] * directions * np.minimum(weights, 1)
     return Recollection(evidence, weights, np.where(found, pieces, -1), sides)

@@ -5,8 +5,9 @@ import numpy as np
 from sfg_stream.vision.compiled import kernel
 from sfg_stream.vision.grid import MAX_NEAR, bucket, near
 
-_REACH = 5.0
+_REACH = 5.1
 _MIN_STRAIGHTNESS = 0.5
+_TIE = 1e-4
 _HOPS = 3
 
 
@@ -54,6 +55,8 @@ def _straightest(
             dx, dy = ends[other, 0] - ends[end, 0], ends[other, 1] - ends[end, 1]
             cosine = -headings[end, 0] * headings[other, 0] - headings[end, 1] * headings[other, 1]
             unrelated = parents[end % len(parents)] != parents[other % len(parents)]
-            if unrelated and dx * dx + dy * dy <= _REACH**2 and cosine > straightness[end]:
-                partners[end], straightness[end] = other, cosine
+            if unrelated and dx * dx + dy * dy <= _REACH**2 and cosine > straightness[end] - _TIE:
+                # A fork that two contours continue equally well belongs to neither.
+                partners[end] = other if cosine > straightness[end] + _TIE else -1
+                straightness[end] = max(cosine, straightness[end])
     return partners, straightness

@@ -81,7 +81,7 @@ def _sample(
             border = middle - step / 2
             edge, _, _ = _locate(path, arc, edge, end, max(0.0, border))
             nearest = edge + (arc[edge + 1] - border < border - arc[edge])
-            cuts[i] = nearest - start if i > offsets[line] and abs(arc[nearest] - border) < step / 2 else -1
+            cuts[i] = nearest - start if i > offsets[line] and abs(arc[nearest] - border) < 0.5001 * step else -1
             edge, positions[i, 0], positions[i, 1] = _locate(path, arc, edge, end, middle)
             lengths[i] = step
             dx = dy = 0.0

@@ -24,15 +24,22 @@ class Marks(NamedTuple):
     shades: np.ndarray
 
 
+class Matches(NamedTuple):
+    predecessors: np.ndarray
+    """Indices, or -1 for a sample that is new."""
+    directions: np.ndarray
+    """+1 where the two contours run the same way, and -1 where they don't."""
+    costs: np.ndarray
+    """From 0 for a perfect match."""
+
+
 def mark(gray: np.ndarray, positions: np.ndarray, normals: np.ndarray) -> Marks:
     sides = [read_field(gray[..., None], positions + side * _SHADE_REACH * normals, size_of(gray)) for side in (1, -1)]
     return Marks(positions, normals, np.hstack(sides))
 
 
-def match(
-    now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], spacing: float, drift: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each sample, the index of its predecessor or -1, and +1 or -1 as their contours run the same way or not.
+def match(now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], spacing: float, drift: float) -> Matches:
+    """Each sample's predecessor.
 
     A boundary moves with its owner, which is not known yet, so the flow of each side is tried as well as its own.
     The predecessor may be `spacing` along the contour and `drift` across it from where the flow leads.
@@ -40,7 +47,7 @@ def match(
     steps = np.stack([read_field(flow, now.positions + side * _FLOW_REACH * now.normals, size) for side in (0, 1, -1)])
     reach = max(spacing, drift)
     cells = bucket(before.positions, *size, reach)
-    return _match(now.positions + steps, now.normals, now.shades, *before, *cells, reach, drift)
+    return Matches(*_match(now.positions + steps, now.normals, now.shades, *before, *cells, reach, drift))
 
 
 @kernel
@@ -55,9 +62,10 @@ def _match(
     nexts: np.ndarray,
     reach: float,
     drift: float,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     predecessors = np.full(len(normals), -1, np.int32)
     directions = np.ones(len(normals), np.float32)
+    costs = np.empty(len(normals), np.float32)
     found = np.empty(MAX_NEAR, np.int32)
     for new in range(len(normals)):
         nx, ny, best = normals[new, 0], normals[new, 1], _MAX_COST
@@ -74,7 +82,8 @@ def _match(
                 cost = across * across + 0.5 * along * along + 2 * (1 - abs(alignment)) + change / _SHADE_SCALE
                 if cost < best:
                     best, predecessors[new], directions[new] = cost, old, 1 - 2 * left
-    return predecessors, directions
+        costs[new] = best
+    return predecessors, directions, costs
 
 
 def inherit(groups: np.ndarray, old_groups: np.ndarray, count: int) -> np.ndarray:
