@@ -30,6 +30,14 @@ def recolour(image: Tensor) -> Tensor:
     return (image * gain + (1 - gain) * uniform(0, 150, *each)).clamp(0, 255)
 
 
+def stain(image: Tensor, share: float) -> Tensor:
+    """Print another image's fine detail on some of the images: markings that are no boundaries."""
+    each = (len(image), 1, 1, 1)
+    other = _luma(image).roll(len(image) // 2, 0).transpose(2, 3)
+    detail = other - F.interpolate(F.avg_pool2d(other, 8), scale_factor=8, mode="bilinear")
+    return image * (1 + detail / 128 * uniform(0.1, 0.6, *each) * chance(share, *each))
+
+
 def filter_each(image: Tensor, kernels: Tensor) -> Tensor:
     """Convolve image i with the odd, square kernel i, scaled to sum to one."""
     kernels = (kernels / kernels.sum((1, 2), keepdim=True)).repeat_interleave(image.shape[1], 0)

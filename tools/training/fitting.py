@@ -1,31 +1,31 @@
-"""Losses, the training loop, and scores on held-out pictures."""
+"""The losses and the training loop."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .models import infer
-from .pictures import Picture
-from .views import Bank, Views, random_angles
+from .views import Views
 
 Loss = Callable[[Tensor, Tensor, Views], Tensor]
 
 _BOUNDARY_WEIGHT = 5.0
+_MIMICRY_WEIGHT = 1.5
 _TYPICAL_BAND = 0.12  # share of the pixels; it brings the ownership loss to about one pixel's
 _WARM_UP = 0.04  # share of the steps
 
 
 def teacher_loss(maps: Tensor, _: Tensor, views: Views) -> Tensor:
-    near_owned = _line_loss(maps[:, 3], views.targets[:, 1], views.known[:, 1])
+    near_owned = line_loss(maps[:, 3], views.targets[:, 1], views.known[:, 1])
     return _map_loss(maps, views) + near_owned
 
 
-def student_loss(maps: Tensor, features: Tensor, views: Views, mimicry: float) -> Tensor:
+def student_loss(maps: Tensor, features: Tensor, views: Views) -> Tensor:
     """Target features have unit length, or none where there is nothing to mimic."""
-    return _map_loss(maps, views) - mimicry * (F.normalize(features, dim=1) * views.features).sum(1).mean()
+    return _map_loss(maps, views) - _MIMICRY_WEIGHT * (F.normalize(features, dim=1) * views.features).sum(1).mean()
 
 
 def _map_loss(maps: Tensor, views: Views) -> Tensor:
@@ -36,7 +36,7 @@ def _map_loss(maps: Tensor, views: Views) -> Tensor:
     p_figure = (1 + pull.norm(dim=1) / band.clamp(min=1e-4)).clamp(max=2) / 2
     # Keeping the vector square to the boundary lets a contour with a slightly wrong tangent read it right.
     owner = F.binary_cross_entropy_with_logits(across, p_figure, reduction="none") + 0.02 * _huber(along)
-    ridge = _line_loss(maps[:, 0], views.targets[:, 0], views.known[:, 0])
+    ridge = line_loss(maps[:, 0], views.targets[:, 0], views.known[:, 0])
     return (owner * band).mean() / _TYPICAL_BAND + _BOUNDARY_WEIGHT * ridge
 
 
@@ -44,12 +44,23 @@ def _huber(error: Tensor) -> Tensor:
     return F.smooth_l1_loss(error, torch.zeros_like(error), reduction="none")
 
 
-def _line_loss(logit: Tensor, line: Tensor, known: Tensor) -> Tensor:
+def line_loss(logit: Tensor, line: Tensor, known: Tensor) -> Tensor:
     return (F.binary_cross_entropy_with_logits(logit, line.clamp(0, 1), reduction="none").mean((1, 2)) * known).mean()
 
 
-def fit(model: nn.Module, draw: Callable[[], Views], loss: Loss, steps: int, rate: float, trunk_rate: float) -> None:
-    """AdamW, with the learning rates rising briefly and then falling to zero in a straight line."""
+def fit(
+    model: nn.Module,
+    batches: Iterator[Views],
+    loss: Loss,
+    steps: int,
+    rate: float,
+    trunk_rate: float,
+    fuse: bool = False,
+) -> None:
+    """AdamW, with the learning rates rising briefly and then falling to zero in a straight line.
+
+    `fuse` spends a minute compiling the model, which pays in a long run on a GPU.
+    """
     model.to(memory_format=torch.channels_last).train()
     groups = [
         {
@@ -66,10 +77,12 @@ def fit(model: nn.Module, draw: Callable[[], Views], loss: Loss, steps: int, rat
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda i: min((i + 1) / steps / _WARM_UP, 1 - i / steps))
+    compiled = torch.compile(infer, disable=not (fuse and torch.cuda.is_available()))
     started, total, every = time.monotonic(), torch.zeros(()), max(steps // 8, 1)
     for step in range(1, steps + 1):
-        views = draw()
-        value = loss(*infer(model, views.image), views)
+        views = next(batches)
+        maps, features = compiled(model, views.image.contiguous())
+        value = loss(maps, features, views)
         optimiser.zero_grad()
         value.backward()
         optimiser.step()
@@ -79,28 +92,3 @@ def fit(model: nn.Module, draw: Callable[[], Views], loss: Loss, steps: int, rat
             print(f"step {step}: loss {total.item() / every:.3f}, {time.monotonic() - started:.0f} s", flush=True)
             total.zero_()
     model.eval()
-
-
-@torch.no_grad()
-def report(model: nn.Module, pictures: Sequence[Picture], zoom: float, batches: int) -> None:
-    """Print, per kind and for upright and turned views, the share of owned pixels that are right and the ridge loss."""
-    for kind in sorted({picture.kind for picture in pictures}):
-        bank = Bank([picture for picture in pictures if picture.kind == kind], {kind: 1})
-        figures = []
-        for upright in (1, 0):
-            with torch.random.fork_rng():
-                torch.manual_seed(0)
-                draws = (bank.draw(256, random_angles(32, upright), torch.full((32,), zoom)) for _ in range(batches))
-                right, owned, ridge = sum(
-                    _tally(infer(model, views.image)[0], views) for views in draws
-                ) / torch.tensor(batches)
-            figures.append(f"owner {100 * right / owned:.1f}%, ridge loss {ridge:.4f}")
-        print(f"{kind}: upright {figures[0]}; turned {figures[1]}", flush=True)
-
-
-def _tally(maps: Tensor, views: Views) -> Tensor:
-    pull = views.targets[:, 2:]
-    weight = pull.norm(dim=1) ** 3
-    right = (maps[:, 1:3] * pull).sum(1) > 0
-    ridge = _line_loss(maps[:, 0], views.targets[:, 0], views.known[:, 0])
-    return torch.stack([(right * weight).sum(), weight.sum(), ridge])

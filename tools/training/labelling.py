@@ -17,7 +17,8 @@ from .pictures import Picture
 from .targets import from_lines, slope
 
 _ZOOMS = (1.05, 1.45)
-_FAINTEST = 0.03
+_FAINTEST = 0.015
+_HUMAN_SHARE = 0.35  # of the boundary map, where people drew one
 
 
 @torch.no_grad()
@@ -27,7 +28,7 @@ def label(teacher: Teacher, photos: Sequence[Picture]) -> list[Picture]:
     with ThreadPoolExecutor() as pool:
         for photo in photos:
             maps, tokens = _look(teacher, torch.as_tensor(photo.image).permute(2, 0, 1).float())
-            jobs.append(pool.submit(_targets, maps.permute(1, 2, 0).contiguous().cpu().numpy()))
+            jobs.append(pool.submit(_targets, photo, maps.permute(1, 2, 0).contiguous().cpu().numpy()))
             features.append(tokens)
     return [
         replace(
@@ -46,7 +47,8 @@ def _look(teacher: Teacher, image: Tensor) -> tuple[Tensor, Tensor]:
     """Maps at the image's size and features at a sixteenth of it, averaged over zooms and mirroring."""
     size = image.shape[1:]
     cells = [round(length / FEATURE_STRIDE) for length in size]
-    maps, features = [], []
+    maps: list[Tensor] = []
+    features: list[Tensor] = []
     for zoom in _ZOOMS:
         pair = torch.stack([image, image.flip(2)])
         both, tokens = infer(teacher, F.interpolate(pair, [32 * round(zoom * n / 32) for n in size], mode="bicubic"))
@@ -56,14 +58,17 @@ def _look(teacher: Teacher, image: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat(maps).mean(0), torch.cat(features).mean(0)
 
 
-def _targets(maps: NDArray) -> NDArray:
+def _targets(photo: Picture, maps: NDArray) -> NDArray:
     """Thin the teacher's (H, W, 4) maps to their crests, and widen those as true contours are."""
     drawn, near_owned = expit(maps[..., 0]), expit(maps[..., 3])
+    if photo.ridge_known:
+        drawn += _HUMAN_SHARE * (photo.targets[..., 0] - drawn)
     normal, on_crest = _crests(cv2.GaussianBlur(drawn, (0, 0), 0.8))
     on_crest &= drawn > _FAINTEST
     # People also draw round markings and skip some steps in depth, so an owner nearby counts for much.
     strength = (1.35 * drawn * (0.6 + 1.1 * near_owned)).clip(max=1)
-    weight = np.sqrt(strength) * (0.4 + 0.6 * near_owned)
+    # Faint boundaries keep much of their weight, since supplied contours ask for an owner there too.
+    weight = strength**0.35 * (0.55 + 0.45 * near_owned)
     lean = np.tanh((maps[..., 1:3] * normal).sum(axis=2) / 2)
     length = 1 / abs(normal).max(axis=2)  # of a line's way through one pixel
     return from_lines(

@@ -85,20 +85,22 @@ def _head(inputs: int, maps: int) -> nn.Sequential:
 class Student(nn.Module):
     """Returns its maps and, for training only, its guess at the teacher's features."""
 
-    def __init__(self, dropout: float = 0.0) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.trunk = Trunk()
         self.context = nn.Sequential(_unit(256, 176, stride=2), _Block(176, 176), _Block(176, 176))
         self.rise16, self.rise8, self.rise4 = _Rise(176, 256, 128), _Rise(128, 128, 64), _Rise(64, 64, 32)
+        self.refine = _Block(64, 64)
         self.head = _head(32, 3)
-        self.dropout = nn.Dropout2d(dropout)
+        self.dropout = nn.Dropout2d(0.08)
         self.mimic = nn.Sequential(_unit(128 + 256, 256, 1), nn.Conv2d(256, FEATURES, 1))
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         fine, middle, coarse = self.trunk(image)
         coarse = self.dropout(coarse)
         wide = self.rise16(self.dropout(self.context(coarse)), coarse)
-        return self.head(self.rise4(self.rise8(wide, middle), fine)), self.mimic(torch.cat([wide, coarse], 1))
+        maps = self.head(self.rise4(self.refine(self.rise8(wide, middle)), fine))
+        return maps, self.mimic(torch.cat([wide, coarse], 1))
 
 
 class Teacher(nn.Module):

@@ -35,12 +35,13 @@ class Picture:
 
 
 def load_pictures(data: Path, scenes: int) -> list[Picture]:
-    """In name order, every 5th Berkeley photo and every 20th of each other kind is held out, from the first on."""
+    """Held out, from the first on: every 5th Berkeley photo by number, and every 20th of each other kind by name."""
     owners = LabelledSet(data / "berkeley" / "train")
+    by_number = sorted(owners.images, key=lambda path: int(path.stem))
     with ProcessPoolExecutor(
         mp_context=multiprocessing.get_context("fork"), initializer=cv2.setNumThreads, initargs=(0,)
     ) as pool:
-        jobs = [pool.submit(_berkeley, owners, path, i % 5 == 0) for i, path in enumerate(owners.images)]
+        jobs = [pool.submit(_berkeley, owners, path, i % 5 == 0) for i, path in enumerate(by_number)]
         for folder, read in (("boundaries", _drawn), ("nyu", _nyu)):
             jobs += [
                 pool.submit(read, path, i % 20 == 0) for i, path in enumerate(sorted(data.glob(f"{folder}/*.jpg")))

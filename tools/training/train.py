@@ -5,6 +5,7 @@ are already in OUT is not trained again.
 """
 
 import argparse
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from .export import export
-from .fitting import report
+from .holdout import report
 from .labelling import label
 from .lessons import train_student, train_teacher
 from .models import Student, Teacher
@@ -37,7 +38,7 @@ def main() -> None:
         options.out / "student.safetensors",
         lambda: train_student(student, training, options.student_steps, 4 * options.batch, options.seed),
     )
-    report(student, held_out, zoom=0.8, batches=options.batch // 4)
+    report(student, held_out, zoom=0.8, batches=math.ceil(options.batch / 2))
     export(student, training, options.out / "network.onnx")
 
 
@@ -48,9 +49,9 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--resnet", type=Path, required=True, help="model.safetensors of timm/resnet18.a1_in1k")
     parser.add_argument("--dinov2", default="facebook/dinov2-large", help="a Hugging Face name or a folder")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--scenes", type=int, default=1200, help="how many scenes to render")
+    parser.add_argument("--scenes", type=int, default=600, help="how many scenes to render")
     parser.add_argument("--teacher-steps", type=int, default=1200)
-    parser.add_argument("--student-steps", type=int, default=2000)
+    parser.add_argument("--student-steps", type=int, default=30_000)
     parser.add_argument("--batch", type=int, default=32, help="the teacher's; the student's is four times this")
     return parser.parse_args()
 
@@ -66,7 +67,7 @@ def _teach(pictures: list[Picture], options: argparse.Namespace) -> list[Picture
         options.out / "teacher.safetensors",
         lambda: train_teacher(teacher, training, options.teacher_steps, options.batch),
     )
-    report(teacher, held_out, zoom=1.05, batches=options.batch // 8)
+    report(teacher, held_out, zoom=1.05, batches=math.ceil(options.batch / 8))
     return label(teacher, [picture for picture in pictures if picture.kind != "rendered"])
 
 

@@ -25,6 +25,10 @@ class Views:
     features: Tensor
     known: Tensor
 
+    def deal(self, hands: int) -> list["Views"]:
+        """Split the batch as cards are dealt, so that every hand is a like mix."""
+        return [Views(*(part[hand::hands] for part in vars(self).values())) for hand in range(hands)]
+
 
 def uniform(low: float, high: float, *shape: int) -> Tensor:
     return torch.empty(shape).uniform_(low, high)

@@ -1,0 +1,133 @@
+from importlib.resources import files
+
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+
+from sfg_plugins.network import DEFAULT_PIXELS, Network
+from sfg_stream.errors import InputError
+from sfg_stream.scenes import Scene
+from sfg_stream.scoring.matching import along
+from sfg_stream.vision.fields import read_field
+from sfg_stream.vision.images import size_of, to_gray
+
+SIZE = (480, 320)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return Network()
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    """Images that the network never saw, each with its true points."""
+    renderings = [Scene(seed).render(0, *SIZE) for seed in range(4)]
+    truths = [rendering.truth() for rendering in renderings]
+    return [
+        (rendering.image, along(truth, [contour["owner"] for contour in truth]))
+        for rendering, truth in zip(renderings, truths, strict=True)
+    ]
+
+
+def share_right(maps_of, scenes):
+    log_odds = []
+    for image, points in scenes:
+        owned = points.where(points.value != 0)
+        vectors = read_field(maps_of(image), owned.xy, SIZE)[:, 1:]
+        log_odds.append((vectors * owned.normal).sum(axis=1) * owned.value)
+    return np.mean(np.concatenate(log_odds) > 0)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_vectors_point_into_the_figure_whichever_way_up(network, scenes, turns):
+    def maps_of(image):
+        maps = np.rot90(network(np.rot90(image, turns)), -turns)
+        vectors = (maps[..., 1] + 1j * maps[..., 2]) * 1j**turns
+        return np.dstack([maps[..., 0], vectors.real, vectors.imag])
+
+    assert share_right(maps_of, scenes) > 0.93
+
+
+DEFECTS = {
+    "gray": to_gray,
+    "noise": lambda image: np.random.default_rng(0).normal(image, 10).clip(0, 255).astype(np.uint8),
+    "blur": lambda image: cv2.GaussianBlur(image, (0, 0), 1.5),
+    "jpeg": lambda image: cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 25])[1], 1),
+    "small": lambda image: cv2.resize(image, (320, 213), interpolation=cv2.INTER_AREA),
+    "large": lambda image: cv2.resize(image, (3840, 2560)),
+}
+
+
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_owners_survive_a_poor_camera(network, scenes, defect):
+    assert share_right(lambda image: network(DEFECTS[defect](image)), scenes) > 0.9
+
+
+def test_ridges_follow_objects_and_not_their_markings(network, scenes):
+    for image, points in scenes:
+        maps = network(image)
+        away = np.ones(image.shape[:2], np.uint8)
+        away[tuple(points.xy.round().astype(int).T[::-1])] = 0
+        markings = (cv2.Canny(image, 60, 120) > 0) & (cv2.distanceTransform(away, cv2.DIST_L2, 3) > 6)
+        assert np.mean(read_field(maps, points.xy, SIZE)[:, 0] > -1) > 0.85
+        assert np.mean(read_field(maps, np.argwhere(markings)[:, ::-1], SIZE)[:, 0] > -1) < 0.05
+
+
+@pytest.mark.parametrize("size", [(333, 251), (700, 1000)])
+def test_the_ridge_of_an_off_centre_disc_lies_on_its_rim(network, size):
+    centre, radius = np.array(size) * (0.7, 0.3), 0.15 * size[0]
+    distance = np.linalg.norm(np.indices(size).T - centre, axis=2)
+    maps = network((60 + 120 * (radius - distance + 0.5).clip(0, 1)).astype(np.uint8))
+    cell = size[0] / maps.shape[1]
+    offsets = np.linspace(-3, 3, 61) * cell
+    for direction in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+        profile = read_field(maps, centre + np.outer(radius + offsets, direction), size)
+        height = 1 / (1 + np.exp(-profile[:, 0]))
+        assert abs(np.average(offsets, weights=height)) < 0.5 * cell
+        assert profile[30, 1:] @ direction < -1
+
+
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_a_blank_image_has_no_boundary(network, level):
+    assert network(np.full((240, 320), level, np.uint8))[..., 0].max() < -2
+
+
+def test_any_shape_costs_about_the_same(network):
+    rng = np.random.default_rng(0)
+    shapes = [(1, 1), (1, 9000), (9000, 1, 3), (2, 3, 3), *np.exp(rng.uniform(0, 7.5, (12, 2))).astype(int)]
+    for shape in shapes:
+        maps = network(rng.integers(0, 256, shape, dtype=np.uint8))
+        assert maps.dtype == np.float32 and maps.shape[2] == 3 and np.isfinite(maps).all()
+        assert 0.5 < 4 * maps[..., 0].size / DEFAULT_PIXELS < 1.25
+
+
+def test_pixels_sets_the_working_size():
+    image = np.zeros((1080, 1920), np.uint8)
+    assert size_of(Network(pixels=150_000)(image)) == (256, 144)
+    assert size_of(Network(pixels=1)(image)) == (16, 16)
+
+
+def test_threads_do_not_change_the_maps(network, scenes):
+    image, _ = scenes[0]
+    assert np.array_equal(Network(threads=2)(image), network(image))
+
+
+def test_the_weights_fit_in_five_megabytes():
+    assert len(files("sfg_plugins.network").joinpath("network.onnx").read_bytes()) <= 5_000_000
+
+
+HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+
+
+@pytest.mark.skipif(HAS_CUDA, reason="onnxruntime-gpu is installed")
+def test_missing_cuda_is_refused_by_name():
+    with pytest.raises(InputError, match="onnxruntime-gpu"):
+        Network(provider="cuda")
+
+
+@pytest.mark.skipif(not HAS_CUDA, reason="needs onnxruntime-gpu and an NVIDIA GPU")
+def test_cuda_agrees_with_the_cpu(network, scenes):
+    image, _ = scenes[0]
+    assert abs(Network(provider="cuda")(image) - network(image)).mean() < 0.15
