@@ -12,9 +12,11 @@ COPY nodes nodes
 COPY plugins plugins
 RUN python3 -m venv /opt/sfg \
     && /opt/sfg/bin/pip install --no-cache-dir . \
-    && /opt/sfg/bin/pip uninstall -y pip setuptools \
-    && find /opt/sfg/lib/python3*/site-packages/numba /opt/sfg/lib/python3*/site-packages/scipy \
-        -type d -name tests -prune -exec rm -r {} +
+    && /opt/sfg/bin/pip uninstall -y pip setuptools
+# The wheels' own tests, and second copies of libraries for callers other than CPython.
+WORKDIR /opt/sfg/lib/python3.11/site-packages
+RUN find numba scipy -type d -name tests -prune -exec rm -r {} + \
+    && rm -f onnxruntime/capi/libonnxruntime.so* zstandard/_cffi*.so
 COPY docker/entrypoint.sh docker/healthcheck.py docker/precompile.py docker/subscriber.py /opt/sfg/
 WORKDIR /opt/sfg
 RUN bin/python precompile.py /opt/sfg/kernels
@@ -23,7 +25,7 @@ FROM debian:bookworm-slim
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates python3 \
-    && rm -rf /var/lib/apt/lists/* \
+    && rm -rf /var/lib/apt/lists/* /var/cache/apt/* \
     && useradd --uid 10001 --no-create-home --home-dir /tmp sfg \
     && install -d -o sfg /run/sfg /data
 COPY --from=build /opt/sfg /opt/sfg

@@ -160,7 +160,7 @@ def _enter_ros() -> None:
         sys.exit("there is no ROS environment: build it with .ci/ros-env")
     if Path(sys.prefix).resolve() != _ENVIRONMENT.resolve() or len(socket.if_nameindex()) > 1:
         os.execv(_TOOLS / "loopback-only", ["loopback-only", f"{_ENVIRONMENT}/bin/python", *sys.argv])
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", FASTRTPS_DEFAULT_PROFILES_FILE=str(FILES["fastdds"]))
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", FASTDDS_DEFAULT_PROFILES_FILE=str(FILES["fastdds"]))
 
 
 def main() -> None:

@@ -158,10 +158,10 @@ class Deployment:
         sys.exit(f"{service} never became {'healthy' if healthy else 'unhealthy'}")
 
     def expect_nothing_compiled(self, service: str) -> None:
-        def kernels(folder: Path) -> dict[str, bytes]:
-            return {path.name: path.read_bytes() for path in folder.rglob("*.nb?")}
+        def kernels(folder: Path) -> dict[Path, bytes]:
+            return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.nb?")}
 
-        shipped, used = kernels(self._image.path("/opt/sfg/kernels")), kernels(self._folder / service)
+        shipped, used = kernels(self._image.path("/opt/sfg")), kernels(self._folder / service)
         _expect(bool(shipped) and shipped == used, f"{service} compiled {dict(used.items() - shipped.items()).keys()}")
 
 
