@@ -24,11 +24,10 @@ def band_powers(gray: np.ndarray, positions: np.ndarray, tangents: np.ndarray, a
 
 
 @cache
-def _basis(analysis: Analysis) -> tuple[tuple[np.float32, ...], np.ndarray, np.ndarray]:
+def _basis(analysis: Analysis) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Write a row's band power as `sum(energy * row**2) + sum(signs * (vectors @ row)**2)`.
 
-    By Parseval, a wide band is the row's energy less the few bins outside it. `energy` is a tuple because its
-    length is then known at compile time, which unrolls the loops over a row.
+    By Parseval, a wide band is the row's energy less the few bins outside it.
     """
     size, taper = analysis.patch_size, analysis.taper().astype(np.float64)
     index = np.arange(size // 2 + 1)
@@ -41,7 +40,7 @@ def _basis(analysis: Analysis) -> tuple[tuple[np.float32, ...], np.ndarray, np.n
     signs = np.r_[weights, weights * has_twin] / size
     energy = taper**2 / 2 * by_parseval
     return (
-        tuple(energy.astype(np.float32)),
+        energy.astype(np.float32),
         vectors[signs != 0].astype(np.float32),
         signs[signs != 0].astype(np.float32),
     )
@@ -68,122 +67,124 @@ def _band_powers(
     positions: np.ndarray,
     tangents: np.ndarray,
     usable: np.ndarray,
-    energy: tuple[np.float32, ...],
+    energy: np.ndarray,
     vectors: np.ndarray,
     signs: np.ndarray,
     powers: np.ndarray,
 ) -> None:
     size = len(energy)
-    row_size = size * _LANES
-    # Coordinates are kept relative to each sample's own pixel, where float32 is precise.
-    origin = np.empty(row_size, np.int32)
-    row_x, row_y = np.empty(row_size, np.float32), np.empty(row_size, np.float32)
-    step_x, step_y = np.empty(row_size, np.float32), np.empty(row_size, np.float32)
-    share_x, share_y = np.empty(row_size, np.float32), np.empty(row_size, np.float32)
-    words = np.empty(row_size, np.uint32)
-    patch = np.empty(size * row_size, np.float32)
-    sums = np.empty(row_size, np.float32)
+    # A row holds that row of every patch in the batch, as [column, lane].
+    patch, turned = np.empty((size, size * _LANES), np.float32), np.empty((size, size * _LANES), np.float32)
+    origins, words = np.empty(size * _LANES, np.int32), np.empty(size * _LANES, np.uint32)
+    rays, spare = np.empty((4, size * _LANES), np.float32), np.empty((2, size * _LANES), np.float32)
     for first in range(0, len(usable), _LANES):
-        for lane in range(_LANES):
-            sample = usable[min(first + lane, len(usable) - 1)]
-            x, y, tx, ty = positions[sample, 0], positions[sample, 1], tangents[sample, 0], tangents[sample, 1]
-            for column in range(size):
-                i, along = column * _LANES + lane, np.float32(column - (size - 1) / 2)
-                origin[i] = int(y) * width + int(x)
-                row_x[i], row_y[i] = x - np.floor(x) + along * tx, y - np.floor(y) + along * ty
-                step_x[i], step_y[i] = -ty, tx
+        batch = usable[first : first + _LANES]
+        _aim(positions, tangents, batch, width, origins, rays)
         for side in range(2):
             for row in range(size):
-                across = np.float32(row + 1 if side else row - size)
-                for i in range(row_size):
-                    x, y = row_x[i] + across * step_x[i], row_y[i] + across * step_y[i]
-                    left, top = np.floor(x), np.floor(y)
-                    share_x[i], share_y[i] = x - left, y - top
-                    words[i] = max(np.int32(origin[i] + np.int32(top * np.float32(width) + left)), np.int32(0))
-                _look_up(blocks, words)
-                _interpolate(words, share_x, share_y, patch[row * row_size : (row + 1) * row_size])
-            _subtract_means(patch, sums, energy)
-            for direction in (ACROSS, ALONG):
-                if direction == ACROSS:
-                    _power_across(patch, energy, vectors, signs, sums)
-                else:
-                    _power_along(patch, energy, vectors, signs, sums)
-                for lane in range(min(_LANES, len(usable) - first)):
-                    total = np.float32(0)
-                    for line in range(size):
-                        total += sums[line * _LANES + lane]
-                    powers[usable[first + lane], side, direction] = max(total, 0)
+                _read_row(blocks, width, origins, rays, row + 1 if side else row - size, words, spare, patch[row])
+            _centre_and_turn(patch, turned, spare[0])
+            for direction, lines in ((ACROSS, patch), (ALONG, turned)):
+                _line_powers(lines, energy, vectors, signs, spare[0], spare[1])
+                for lane in range(len(batch)):
+                    powers[batch[lane], side, direction] = max(_lane_sum(spare[1], lane), 0)
 
 
 @kernel
-def _look_up(blocks: np.ndarray, words: np.ndarray) -> None:
-    for i in range(len(words)):
+def _aim(
+    positions: np.ndarray, tangents: np.ndarray, batch: np.ndarray, width: int, origins: np.ndarray, rays: np.ndarray
+) -> None:
+    """Where each column crosses the contour, and its step to the right.
+
+    Coordinates are relative to the sample's own pixel, in `origins`, where float32 is precise.
+    """
+    size = len(origins) // _LANES
+    for lane in range(_LANES):
+        sample = batch[min(lane, len(batch) - 1)]
+        x, y, tx, ty = positions[sample, 0], positions[sample, 1], tangents[sample, 0], tangents[sample, 1]
+        for column in range(size):
+            i, along = column * _LANES + lane, np.float32(column - (size - 1) / 2)
+            origins[i] = int(y) * width + int(x)
+            rays[0, i], rays[1, i] = x - np.floor(x) + along * tx, y - np.floor(y) + along * ty
+            rays[2, i], rays[3, i] = -ty, tx
+
+
+@kernel
+def _read_row(
+    blocks: np.ndarray,
+    width: int,
+    origins: np.ndarray,
+    rays: np.ndarray,
+    across: int,
+    words: np.ndarray,
+    shares: np.ndarray,
+    row: np.ndarray,
+) -> None:
+    """Bilinear samples `across` pixels right of the contour. Three loops, so that only the look-up is scalar."""
+    for i in range(len(row)):
+        x, y = rays[0, i] + np.float32(across) * rays[2, i], rays[1, i] + np.float32(across) * rays[3, i]
+        left, top = np.floor(x), np.floor(y)
+        shares[0, i], shares[1, i] = x - left, y - top
+        words[i] = max(np.int32(origins[i] + np.int32(top * np.float32(width) + left)), np.int32(0))
+    for i in range(len(row)):
         words[i] = blocks[words[i]]
-
-
-@kernel
-def _interpolate(words: np.ndarray, share_x: np.ndarray, share_y: np.ndarray, row: np.ndarray) -> None:
     for i in range(len(row)):
         word = words[i]
         a, b = np.float32(np.uint8(word)), np.float32(np.uint8(word >> 8))
         c, d = np.float32(np.uint8(word >> 16)), np.float32(np.uint8(word >> 24))
-        upper, lower = a + (b - a) * share_x[i], c + (d - c) * share_x[i]
-        row[i] = upper + (lower - upper) * share_y[i]
+        upper, lower = a + (b - a) * shares[0, i], c + (d - c) * shares[0, i]
+        row[i] = upper + (lower - upper) * shares[1, i]
 
 
 @kernel
-def _subtract_means(patch: np.ndarray, means: np.ndarray, energy: tuple[np.float32, ...]) -> None:
-    size = len(energy)
-    row_size = size * _LANES
-    for i in range(row_size):
-        total = np.float32(0)
-        for row in range(size):
-            total += patch[row * row_size + i]
-        means[i] = total
+def _lane_sum(row: np.ndarray, lane: int) -> np.float32:
+    total = np.float32(0)
+    for column in range(len(row) // _LANES):
+        total += row[np.uint64(column * _LANES + lane)]
+    return total
+
+
+@kernel
+def _centre_and_turn(patch: np.ndarray, turned: np.ndarray, means: np.ndarray) -> None:
+    """Subtract each patch's mean, and fill `turned` with the patches transposed."""
+    size = len(patch)
+    for i in range(len(means)):
+        means[i] = 0
+    for row in range(size):
+        for i in range(len(means)):
+            means[i] += patch[row, i]
     for lane in range(_LANES):
-        total = np.float32(0)
+        mean = _lane_sum(means, lane) / np.float32(size * size)
         for column in range(size):
-            total += means[column * _LANES + lane]
+            means[column * _LANES + lane] = mean
+    for row in range(size):
+        for i in range(len(means)):
+            patch[row, i] -= means[i]
+    # Moving two lanes as one word halves the work.
+    source, target = patch.view(np.uint64), turned.view(np.uint64)
+    for row in range(size):
         for column in range(size):
-            means[column * _LANES + lane] = total / np.float32(size * size)
-    for i in range(row_size):
-        for row in range(size):
-            patch[row * row_size + i] -= means[i]
-
-
-@kernel
-def _power_across(
-    patch: np.ndarray, energy: tuple[np.float32, ...], vectors: np.ndarray, signs: np.ndarray, sums: np.ndarray
-) -> None:
-    _line_powers(patch, len(energy) * _LANES, energy, vectors, signs, sums)
-
-
-@kernel
-def _power_along(
-    patch: np.ndarray, energy: tuple[np.float32, ...], vectors: np.ndarray, signs: np.ndarray, sums: np.ndarray
-) -> None:
-    for row in range(len(energy)):
-        _line_powers(patch[row * len(energy) * _LANES :], _LANES, energy, vectors, signs, sums[row * _LANES :])
+            for pair in range(_LANES // 2):
+                target[column, row * _LANES // 2 + pair] = source[row, column * _LANES // 2 + pair]
 
 
 @kernel
 def _line_powers(
-    lines: np.ndarray,
-    count: int,
-    energy: tuple[np.float32, ...],
-    vectors: np.ndarray,
-    signs: np.ndarray,
-    sums: np.ndarray,
+    lines: np.ndarray, energy: np.ndarray, vectors: np.ndarray, signs: np.ndarray, dots: np.ndarray, sums: np.ndarray
 ) -> None:
-    """The band powers of `count` lines, whose k-th values are `lines[k * count : (k + 1) * count]`."""
-    for i in range(count):
-        total = np.float32(0)
-        for k in range(len(energy)):
-            total += energy[k] * lines[k * count + i] ** 2
-        sums[i] = total
-    for j in range(len(signs)):
-        for i in range(count):
-            total = np.float32(0)
-            for k in range(len(energy)):
-                total += vectors[j, k] * lines[k * count + i]
-            sums[i] += signs[j] * total * total
+    """Fill `sums` with the band power of each column of `lines`."""
+    for i in range(len(sums)):
+        sums[i] = dots[i] = 0
+    for k in range(len(lines)):
+        weight = energy[k]
+        for i in range(len(sums)):
+            sums[i] += weight * lines[k, i] * lines[k, i]
+    for j in range(len(vectors)):
+        for k in range(len(lines)):
+            weight = vectors[j, k]
+            for i in range(len(sums)):
+                dots[i] += weight * lines[k, i]
+        sign = signs[j]
+        for i in range(len(sums)):
+            sums[i] += sign * dots[i] * dots[i]
+            dots[i] = 0
