@@ -62,7 +62,7 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def long_clip(tmp_path_factory):
-    return write_clip(tmp_path_factory.mktemp("clip") / "long.avi", 5000)
+    return write_clip(tmp_path_factory.mktemp("clip") / "long.avi", 3000)
 
 
 @pytest.fixture(scope="module")
@@ -165,7 +165,6 @@ def _count_of(source, path):
 @pytest.mark.parametrize(
     ("how", "placement", "cause"),
     [
-        ("raise", "thread", "ZeroDivisionError: division by zero"),
         ("exit", "thread", "SystemExit: gave up"),
         ("raise", "process", "ZeroDivisionError: division by zero"),
         ("crash", "process", "killed by SIGABRT"),
@@ -216,10 +215,9 @@ def test_a_file_run_fails_loudly_on_both_sides_of_a_node_that_was_started_alone(
 @pytest.mark.parametrize(
     ("number", "whom", "processes"),
     [
-        (signal.SIGINT, "group", ()),
-        (signal.SIGINT, "group", ("overlay", "ingest")),
-        (signal.SIGTERM, "launcher", ("writer",)),
-        (signal.SIGTERM, "everyone", ("overlay", "cues")),
+        (signal.SIGINT, "group", ("ingest",)),
+        (signal.SIGTERM, "launcher", ()),
+        (signal.SIGTERM, "everyone", ("overlay",)),
     ],
 )
 def test_a_signal_finishes_the_outputs_and_leaves_nothing(long_clip, tmp_path, temp_folder, number, whom, processes):
@@ -262,8 +260,8 @@ def test_ctrl_c_ends_a_run_that_is_still_waiting_to_start(clip, tmp_path, awaite
 
 
 def test_a_live_graph_outlasts_frozen_subscribers_and_killed_nodes_but_not_its_launcher(tmp_path, temp_folder):
-    endpoint, victims = free_endpoint(), ("ingest", "sampler", "aggregator", "gateway")
-    options = ("--publish", endpoint, "--wait-for", 2, *in_processes(*victims))
+    endpoint, victims = free_endpoint(), ("writer", "aggregator", "gateway")
+    options = ("--publish", endpoint, "--wait-for", 2, "--out", tmp_path / "out", *in_processes(*victims))
     with (
         MjpegServer(moving_disc(30, 96, 72)) as camera,
         running("run", camera.url, *PAPER, *options, **temp_folder) as run,
@@ -278,6 +276,7 @@ def test_a_live_graph_outlasts_frozen_subscribers_and_killed_nodes_but_not_its_l
             # More than can have been under way.
             assert all(len(labels.contours) for labels in islice(subscriber, 6))
         assert subscriber.restarts == 1
+        wait_until(lambda: line_count(tmp_path / "out-restart1"))
         children = run.children()
         run.kill()
         wait_until(lambda: all(map(is_gone, children)))

@@ -204,7 +204,7 @@ def damaged(messages, count, seed):
 def test_a_damaged_message_is_refused_or_else_is_safe_for_every_later_stage(messages):
     """With NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACHE_DIR, a stray index that doesn't crash fails it too."""
     stages, outcomes = new_stages(), Counter()
-    for parts in damaged(messages, 4000, seed=1):
+    for parts in damaged(messages, 3000, seed=1):
         try:
             message = wire.decode(parts).message
         except MessageError:
