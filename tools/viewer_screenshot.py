@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 from playwright.sync_api import Page
 
+from driving import VIEW, address_of, open_page, started
 from sfg_stream import FrameSender
 from sfg_stream.inputs.image_files import decode_image
 from sfg_stream.scenes import Scene
-from viewer_driving import VIEW, address_of, open_page, started
 
 _TARGET = Path(__file__).parents[1] / "docs" / "images" / "viewer.png"
 _SOURCE = "push://127.0.0.1:5590"
@@ -34,7 +34,7 @@ _MAX_BYTES = 400_000
 def main(preset: str, out: Path) -> None:
     scene = Scene(_SEED)
     frames = [scene.render(index / _FPS, 854, 480).image for index in range(_SCENE_FRAMES)]
-    with started(_SOURCE, "--preset", preset, *VIEW) as run, open_page() as page:
+    with started("run", _SOURCE, "--preset", preset, *VIEW) as run, open_page() as page:
         screenshot = _photograph(page, address_of(run), frames)
     out.parent.mkdir(exist_ok=True)
     out.write_bytes(_small_png(decode_image(screenshot, "the screenshot", cv2.IMREAD_COLOR)))

@@ -1,0 +1,63 @@
+"""Speed and memory, as Markdown tables. Run it on an idle machine, and compare figures only within one run.
+
+    python tools/benchmark.py targets DATA BASELINE.py
+    python tools/benchmark.py interfaces DATA [--preset paper]
+
+DATA holds davis/*/images and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
+"""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from sfg_stream.runtime.process_setup import configure_libraries
+
+_EXISTING = click.Path(exists=True, path_type=Path, resolve_path=True)
+
+
+@click.group(help=__doc__)
+@click.pass_context
+def main(context: click.Context) -> None:
+    configure_libraries()
+    context.obj = Path(context.with_resource(tempfile.TemporaryDirectory(prefix="sfg-benchmark-")))
+
+
+@main.command()
+@click.argument("data", type=_EXISTING)
+@click.argument("baseline", type=_EXISTING)
+@click.option("--only", default="", help="Just the measurements whose names hold this.")
+@click.pass_obj
+def targets(scratch: Path, data: Path, baseline: Path, only: str) -> None:
+    """The headline figures."""
+    from benchmark_targets import MEASUREMENTS, Bench
+
+    click.echo("| figure | measured |\n| --- | --- |")
+    for measure in MEASUREMENTS:
+        if only in measure.__name__:
+            for figure, value in measure(Bench(data, baseline, scratch)):
+                click.echo(f"| {figure} | {value} |")
+
+
+@main.command()
+@click.argument("data", type=_EXISTING)
+@click.option("--preset", default="default")
+@click.option("--only", default="", help="Just the interfaces whose names hold this.")
+@click.pass_obj
+def interfaces(scratch: Path, data: Path, preset: str, only: str) -> None:
+    """Frames per second through each interface, by size and footage."""
+    from benchmark_footage import SIZES, Clip
+    from benchmark_interfaces import INTERFACES
+
+    footage = {"sparse": data / "videos" / "cars.mp4", "textured": data / "davis" / "goat" / "images"}
+    clips = {
+        f"{name} {kind}": Clip.make(scratch, footage[kind], size) for name, size in SIZES.items() for kind in footage
+    }
+    click.echo(f"| | {' | '.join(clips)} |\n|{' --- |' * (len(clips) + 1)}")
+    for name, rate in INTERFACES.items():
+        if only in name:
+            click.echo(f"| {name} | {' | '.join(f'{rate(clip, preset):.0f}' for clip in clips.values())} |")
+
+
+if __name__ == "__main__":
+    main()

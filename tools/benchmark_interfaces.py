@@ -1,0 +1,91 @@
+"""The frames per second of a clip through each thing that users call."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from benchmark_footage import Clip
+from driving import free_endpoint, run_rate, seconds_for, started, viewed_rate
+from sfg_stream import Labeler, subscribe
+
+Interface = Callable[[Clip, str], float]
+
+
+def pace(items: Iterable[object]) -> float:
+    """Items per second, from the second on: the first two load kernels."""
+    times = [time.perf_counter() for _ in items][1:]
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
+def graph(*options: str, output: tuple[str, str] | None = None) -> Interface:
+    def rate(clip: Clip, preset: str) -> float:
+        written = (output[0], clip.folder / output[1]) if output else ()
+        return run_rate(clip.video, "--preset", preset, *options, *written)
+
+    return rate
+
+
+def labeler(clip: Clip, preset: str) -> float:
+    return pace(map(Labeler(preset), clip.frames()))
+
+
+def supplied_edges(clip: Clip, preset: str) -> float:
+    return run_rate(clip.labelled_set / "images", "--preset", preset, "--edges", clip.labelled_set / "edges")
+
+
+def recording(clip: Clip, preset: str) -> Path:
+    if not (path := clip.folder / "clip.mcap").exists():
+        run_rate(clip.video, "--preset", preset, "--record", path)
+    return path
+
+
+def subscribed(*arguments: object) -> float:
+    endpoint = free_endpoint()
+    with started(*arguments, "--publish", endpoint, "--wait-for", 1):
+        return pace(subscribe(endpoint, timeout=60))
+
+
+def ros_figures(source: Path, preset: str, frames: int, hops: int) -> dict:
+    script = Path(__file__).with_name("benchmark_ros.py")
+    command = [sys.executable, script, source, "--preset", preset, "--frames", frames, "--hops", hops]
+    return json.loads(subprocess.check_output(list(map(str, command))))
+
+
+def four_sources(clip: Clip, preset: str) -> float:
+    sources = json.dumps({name: str(clip.video) for name in "abcd"})
+    return run_rate("--preset", preset, "--set", f"sources={sources}")
+
+
+def batch(clip: Clip, preset: str) -> float:
+    with tempfile.TemporaryDirectory(dir=clip.folder) as folder:
+        copies = [Path(folder, f"{name}.mp4") for name in "abcd"]
+        for copy in copies:
+            copy.write_bytes(clip.video.read_bytes())
+        return 4 * clip.count / seconds_for("batch", *copies, "--preset", preset, "--out-dir", Path(folder, "labels"))
+
+
+INTERFACES: dict[str, Interface] = {
+    "`Labeler`, one thread, no decoding": labeler,
+    "graph in threads": graph(),
+    "graph in processes": graph("--set", "placement=process"),
+    "JPEG folder": lambda clip, preset: run_rate(clip.labelled_set / "images", "--preset", preset),
+    "JPEG folder, `--edges`": supplied_edges,
+    "`--out`": graph(output=("--out", "labels.jsonl")),
+    "`--overlay`": graph(output=("--overlay", "overlay.mp4")),
+    "`--record`": graph("--overwrite", output=("--record", "clip.mcap")),
+    "`sfg run` on a recording": lambda clip, preset: run_rate(recording(clip, preset), "--preset", preset),
+    "`sfg replay --rate 0`": lambda clip, preset: subscribed("replay", recording(clip, preset), "--rate", 0),
+    "ROS bag": lambda clip, preset: run_rate(clip.bag, "--preset", preset),
+    "`subscribe`": lambda clip, preset: subscribed("run", clip.video, "--preset", preset),
+    "ROS node": lambda clip, preset: ros_figures(clip.video, preset, clip.count, hops=1)["node"]["fps"],
+    "viewer open": lambda clip, preset: viewed_rate(clip.video, "--preset", preset),
+    "four sources, in all": four_sources,
+    "`sfg eval`, with start-up": lambda clip, preset: (
+        clip.count / seconds_for("eval", clip.labelled_set, "--preset", preset)
+    ),
+    "`sfg batch` of four, with start-up": batch,
+}
