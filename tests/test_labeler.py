@@ -134,7 +134,7 @@ def test_normals_of_a_ring_point_to_the_side_in_front(radius, vertices, frames):
     outward = np.stack([f(np.linspace(0, 2 * np.pi, vertices, endpoint=False)) for f in (np.cos, np.sin)], axis=1)
     # Clockwise on screen, so that left is outside.
     ring = {"points": 100 + radius * outward, "closed": True}
-    table = Labeler("paper", settings={"aggregator.switch_cost": 1e6})(frames[0], edges=[ring] * 3).contours
+    table = Labeler("paper", settings={"aggregator.switch_cost_supplied": 1e6})(frames[0], edges=[ring] * 3).contours
     table = replace(table, figure=np.int8([1, -1, 0]))
     assert table.normals == pytest.approx(np.vstack([outward, -outward, 0 * outward]), abs=1e-3)
     assert np.vstack([contour.normals for contour in table]) == pytest.approx(table.normals, abs=1e-5)

@@ -21,7 +21,7 @@ def scene(seed):
 
 
 def whole_contours(preset, image, lines):
-    return Labeler(preset, settings={"aggregator.switch_cost": 1e6})(image, edges=lines).contours
+    return Labeler(preset, settings={"aggregator.switch_cost_supplied": 1e6})(image, edges=lines).contours
 
 
 def shape_alone(lines, feature):

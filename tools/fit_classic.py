@@ -39,7 +39,7 @@ DOUBT = 0.1
 
 def examples(seed: int, supplied: bool) -> Iterator[np.ndarray]:
     """For each frame, a row per true point: its contour's pooled features, signed so that positive is right."""
-    config = load_config(None, {"preset": "classic", "aggregator.switch_cost": 1e6})
+    config = load_config(None, {"preset": "classic", "aggregator": {"switch_cost": 1e6, "switch_cost_supplied": 1e6}})
     ingest, find, sample = Ingest("camera", config.sources["camera"]), ContourFinder(config), Sampler(config)
     scene, aggregate = Scene(seed), Aggregator(config)
     anisotropy, motions = Anisotropy(), (Motion(carries=1, stands_out=0), Motion(carries=0, stands_out=1))
@@ -48,7 +48,7 @@ def examples(seed: int, supplied: bool) -> Iterator[np.ndarray]:
         truth = rendering.truth()
         edges = [contour["points"] for contour in truth] if supplied else None
         samples = sample(find(ingest(Capture(rendering.image, edges=edges))))
-        columns = anisotropy(samples), *features_of(samples).T, *(motion(samples) for motion in motions)
+        columns = anisotropy(samples), *features_of(samples).T, *(motion(samples).left for motion in motions)
         labels = aggregate(Evidence(samples, dict(zip(NAMES, columns, strict=True))))
         pooled = np.column_stack(list(labels.contours.cues.values()))
         known = along(truth, [contour["owner"] for contour in truth])

@@ -60,8 +60,8 @@ class AggregatorConfig(Section, frozen=True):
     drift: Annotated[float, Meta(ge=1, le=1000)] = 5.0
     caution: NotNegative = 0.1
     hold: NotNegative = 0.2
-    switch_cost: Positive = 3.0
-    corner_discount: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    switch_cost: Positive = 2.0
+    switch_cost_supplied: Positive = 6.0
     min_confidence: Annotated[float, Meta(gt=0.5, le=1)] = 0.55
 
 

@@ -68,7 +68,8 @@ class Aggregator:
         config, contours, counts = self._config, samples.contours, np.diff(samples.offsets)
         mean_weights = np.repeat(np.add.reduceat(weights, samples.offsets[:-1]) / counts.astype(np.float32), counts)
         worth = samples.lengths / np.float32(config.span) * weights / mean_weights
-        costs = voting.switch_costs(samples.tangents, samples.cuts, config.switch_cost, config.corner_discount)
+        cost = config.switch_cost_supplied if contours.supplied else config.switch_cost
+        costs = np.where(samples.cuts < 0, np.float32(np.inf), np.float32(cost))
         costs[1:][held[1:] * held[:-1] < 0] *= _KEEPING_A_CUT
         labels = np.zeros(len(samples), np.int8)
         for channel in channels:

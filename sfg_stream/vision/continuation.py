@@ -30,7 +30,7 @@ def borrow(
     if not (share and count):
         return log_odds
     # Ends are numbered with all the starts first.
-    samples, ways = np.concatenate([offsets[:-1], offsets[1:] - 1]), np.repeat(np.float32([-1, 1]), count)
+    samples, ways = np.concatenate([offsets[:-1], offsets[1:] - 1]), np.repeat(np.array([-1, 1], np.float32), count)
     headings = tangents[samples] * ways[:, None]
     ends = positions[samples] + headings * (lengths[samples] / 2)[:, None]
     partners, straightness = _straightest(ends, headings, parents, *bucket(ends, *size, _REACH))

@@ -95,7 +95,7 @@ def _place(patch: np.ndarray, x: float, y: float, tx: float, ty: float, width: i
 
 @kernel
 def _difference(now: np.ndarray, before: np.ndarray, pixels: np.ndarray, step: int) -> float:
-    total = 0
+    total = np.int64(0)
     for pixel in pixels:
         total += abs(np.int64(now[np.uint64(pixel)]) - np.int64(before[np.uint64(pixel + step)]))
     return total / len(pixels)

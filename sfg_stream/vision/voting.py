@@ -19,16 +19,12 @@ def independent_votes(lengths: np.ndarray, span: float, correlation: float) -> n
     return (1 + further) / (1 + further * correlation)
 
 
-def switch_costs(tangents: np.ndarray, cuts: np.ndarray, cost: float, corner_discount: float) -> np.ndarray:
-    """The log-odds against a change of label just before each sample: less at a corner, and infinite with no vertex."""
-    turn = np.zeros(len(tangents), np.float32)
-    turn[1:] = 1 - (tangents[1:, 0] * tangents[:-1, 0] + tangents[1:, 1] * tangents[:-1, 1])
-    return np.where(cuts < 0, np.float32(np.inf), cost * (1 - corner_discount * np.minimum(turn, 1)))
-
-
 @kernel
 def smooth_votes(votes: np.ndarray, costs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each sample's log-odds given all the votes on its contour: the max-marginals of a two-state chain."""
+    """Each sample's log-odds given all the votes on its contour: the max-marginals of a two-state chain.
+
+    `costs` is the log-odds against a change of label just before each sample.
+    """
     beliefs = np.empty(len(votes), np.float32)
     for line in range(len(offsets) - 1):
         first, end = offsets[line], offsets[line + 1]

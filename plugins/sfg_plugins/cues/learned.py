@@ -5,11 +5,14 @@ from sfg_stream.messages import Samples
 from sfg_stream.plugin import Reading
 from sfg_stream.vision.fields import read_field
 
+# The map gives the odds that a boundary runs through one very pixel. On a ridge, the odds of one nearby are higher.
+_NEARBY = 1.3
+
 
 class LearnedContext(ViewNetwork):
     """A small network's reading of the whole scene. It also tells occlusions from texture, shadow and paint."""
 
     def __call__(self, samples: Samples) -> Reading:
-        values = read_field(self.maps(samples.view), samples.positions, samples.view.size)
-        left = values[:, 1] * samples.tangents[:, 1] - values[:, 2] * samples.tangents[:, 0]
-        return Reading(left, values[:, 0] + 1.0)
+        boundary, toward_x, toward_y = read_field(self.maps(samples.view), samples.positions, samples.view.size).T
+        left_x, left_y = samples.normals.T
+        return Reading(toward_x * left_x + toward_y * left_y, boundary + _NEARBY)

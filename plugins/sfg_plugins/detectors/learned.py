@@ -18,7 +18,7 @@ from sfg_stream.vision.tracing import refine, trace
 class LearnedBoundaries(ViewNetwork):
     """The ridges of the network's boundary map, which include boundaries of too little contrast for Canny."""
 
-    threshold: Annotated[float, Meta(ge=-20, le=20)] = -2.5
+    threshold: Annotated[float, Meta(ge=-20, le=20)] = -3.0
     min_length: Annotated[int, Meta(ge=2)] = 6
     gap: Annotated[int, Meta(ge=0, le=10)] = 1
 

@@ -1,7 +1,17 @@
-contours: {detector: learned}
+# The learned detector and cue, with anisotropy and motion. Shape adds nothing beside the network, so it is left out.
+contours:
+  detector: learned
 sampler: {spacing: 6, smoothing: 3}
 cues:
-  anisotropy: {weight: 0.1}
-  motion: {weight: 0.8}
-  learned: {weight: 0.5}
-aggregator: {correlation: 0.4, memory: 0.3, caution: 0.6, drift: 8, consensus: 0, switch_cost: 0.3, continuation: 0.15}
+  anisotropy: {weight: 0.08}
+  motion: {carries: 0.8, stands_out: 2.0, occlusion: 1.0}
+  learned: {weight: 0.55}
+aggregator:
+  correlation: 0.28
+  continuation: 0.35
+  switch_cost: 0.3
+  memory: 0.3
+  caution: 0.6
+  drift: 8
+  consensus: 0
+  hold: 0.2
