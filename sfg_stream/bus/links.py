@@ -40,7 +40,8 @@ class Publisher:
     ) -> None:
         """`subscribers` names the nodes to expect, by topic.
 
-        `check_stop` is called during waits, with whether the stream has yet to begin, and may raise.
+        `check_stop` is called during waits, and may raise. Its argument is true when there is no stream to finish
+        in order, because it has yet to begin or has lost a subscriber.
         """
         options = {
             zmq.SNDHWM: _SEND_QUEUE,
@@ -89,6 +90,7 @@ class Publisher:
             elif greeting in self._present:
                 self._present.remove(greeting)
                 if self._lossless and not self._ended:
+                    self._check_stop(True)
                     raise PeerLost(f"the node '{self._expected[greeting]}' went away")
 
     def end(self, failure: str = "") -> None:

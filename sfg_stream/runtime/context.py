@@ -124,9 +124,9 @@ class Context:
         self._subscription.close()
         self.publisher.close()
 
-    def _check_stop(self, waiting_to_begin: bool = False) -> None:
+    def _check_stop(self, nothing_to_finish: bool = False) -> None:
         self.signals.check()
-        if waiting_to_begin and self.signals.drain:
+        if nothing_to_finish and self.signals.drain:
             raise Aborted
         if time.monotonic() > self._give_up_at:
             raise self._failure or Aborted
@@ -139,6 +139,8 @@ class Context:
         """A publisher stays until we have read its end, so any that leaves before has failed."""
         owing = [node.name for node in self._upstream if set(node.outputs) & set(self.spec.inputs) - self._ended_inputs]
         if gone > len(self._upstream) - len(owing):
+            if self.signals.drain:
+                raise Aborted
             raise PeerLost(f"lost the node '{' or '.join(owing)}', and a file run can't go on without it")
 
     def _end_input(self, topic: str, end: EndOfStream) -> None:
