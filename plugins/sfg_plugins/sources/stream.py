@@ -1,6 +1,9 @@
 """A network stream. PyAV reads it, because OpenCV's timeouts don't hold and its buffering can't be turned off."""
 
+import errno
+import itertools
 import re
+import ssl
 import threading
 import time
 from collections import deque
@@ -13,6 +16,7 @@ from msgspec import Meta
 
 from sfg_stream.errors import InputError, SourceLost
 from sfg_stream.header import Stamp
+from sfg_stream.inputs.opening import existing_path
 from sfg_stream.limits import MAX_FRAME_PIXELS, check_frame_size
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.redaction import redact
@@ -20,7 +24,7 @@ from sfg_stream.redaction import redact
 if TYPE_CHECKING:
     import av
 
-_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "tcp", "udp")
+_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "tcp", "udp")
 _MAX_WAITING_PACKETS = 1000
 
 
@@ -43,9 +47,14 @@ class Stream(Source):
         timeout: Annotated[float, Meta(gt=0, le=3600)] = 3.0,
         open_timeout: Annotated[float, Meta(gt=0, le=3600)] = 8.0,
         transport: Literal["tcp", "udp"] = "tcp",
+        ca_file: str | None = None,
+        verify_tls: bool = True,
     ) -> None:
+        from sfg_stream.inputs.video_colours import BgrConverter
+
+        self._to_bgr = BgrConverter()
         self._name, self._timeout, self._open_timeout = redact(uri), timeout, open_timeout
-        self._container = self._open(uri, transport)
+        self._container = self._open(uri, {"rtsp_transport": transport, **_tls_options(verify_tls, ca_file)})
         try:
             self._check_content(uri)
         except InputError:
@@ -81,11 +90,11 @@ class Stream(Source):
     def close(self) -> None:
         self._closing = True
 
-    def _open(self, uri: str, transport: str) -> "av.container.InputContainer":
+    def _open(self, uri: str, options: dict[str, str]) -> "av.container.InputContainer":
         import av
 
         # Probing holds frames back, and the decoder finds out the rest for itself.
-        options = {"rtsp_transport": transport, "fpsprobesize": "0", "analyzeduration": "1000000", "tls_verify": "1"}
+        options = {"fpsprobesize": "0", "analyzeduration": "1000000", **options}
         # Our own wait for a picture ends first. This one frees the receiving thread afterwards.
         timeouts = self._open_timeout, max(self._timeout, self._open_timeout) + 1
         try:
@@ -96,6 +105,8 @@ class Stream(Source):
             cause = "it doesn't send video"
         except av.FFmpegError as error:
             cause = str(error.strerror)
+            if error.errno == errno.EIO and uri.lower().startswith(("https", "rtsps")):
+                cause += "; if its certificate is self-signed, name it in the source's ca_file"
         raise InputError(f"can't open {self._name}: {cause}")
 
     def _check_content(self, uri: str) -> None:
@@ -104,6 +115,8 @@ class Stream(Source):
             raise InputError(f"{self._name} has no video that can be decoded")
         if uri.lower().startswith("http") and (container.duration or (container.size or 0) > 0):
             raise InputError(f"{self._name} is a file, not a live stream: download it, and give its path")
+        if container.format.name in ("hls", "dash"):
+            raise InputError(f"{self._name} sends seconds of video at a time: use the camera's RTSP or MJPEG address")
         decoder = container.streams.video[0].codec_context
         if decoder.width:
             check_frame_size(decoder.width, decoder.height)
@@ -112,11 +125,13 @@ class Stream(Source):
         loss = "closed the connection"
         try:
             with self._container as container:
-                for number, packet in enumerate(container.demux(video=0)):
+                video, numbers = container.streams.video[0], itertools.count()
+                # Every stream's packets, so that closing is noticed even while only sound comes.
+                for packet in container.demux():
                     if self._closing:
                         return
-                    if packet.size:
-                        self._keep(_Arrival(packet, number, Stamp.from_nanoseconds(time.time_ns())))
+                    if packet.size and packet.stream is video:
+                        self._keep(_Arrival(packet, next(numbers), Stamp.from_nanoseconds(time.time_ns())))
         except Exception as error:
             loss = f"broke off ({getattr(error, 'strerror', type(error).__name__)})"
         with self._changed:
@@ -150,7 +165,13 @@ class Stream(Source):
                 yield Unreadable(f"{self._name} sent a frame that can't be decoded")
         if newest:
             picture, arrival = newest
-            yield Capture(picture.to_ndarray(format="bgr24"), arrival.stamp, seq=arrival.number)
+            yield Capture(self._to_bgr(picture), arrival.stamp, seq=arrival.number)
+
+
+def _tls_options(verify: bool, ca_file: str | None) -> dict[str, str]:
+    # PyAV's FFmpeg was built elsewhere, and doesn't know where this system keeps its certificates.
+    trusted = str(existing_path(ca_file)) if ca_file else ssl.get_default_verify_paths().cafile
+    return {"tls_verify": str(int(verify))} | ({"ca_file": trusted} if trusted else {})
 
 
 def _escaped(uri: str) -> str:
