@@ -20,6 +20,7 @@ from sfg_stream.limits import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
+_READABLE = int(zmq.POLLIN)
 POLL_MS = 100
 """The longest that any wait goes on before it checks whether to stop."""
 MAX_SUBSCRIPTION_BYTES = 4096
@@ -139,7 +140,9 @@ class Transport:
 
 def receive_parts(socket: zmq.Socket, timeout_ms: float) -> list[zmq.Frame] | None:
     """The next message, uncopied, or None if none comes in time."""
-    return socket.recv_multipart(copy=False) if socket.poll(round(timeout_ms)) else None
+    # Polling gives up the GIL, so it is kept for when there is really something to wait for.
+    ready = int(socket.get(zmq.EVENTS)) & _READABLE or (timeout_ms and socket.poll(round(timeout_ms)))
+    return socket.recv_multipart(copy=False) if ready else None
 
 
 def close_monitored(socket: zmq.Socket, events: zmq.Socket, linger_ms: int = 0) -> None:

@@ -1,5 +1,7 @@
 """Settings for a process that is ours alone. `Labeler` leaves its caller's process as it is."""
 
+import ctypes
+import gc
 import logging
 import os
 import signal
@@ -11,6 +13,7 @@ from sfg_stream.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
 from sfg_stream.redaction import redact
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def configure_libraries() -> None:
@@ -23,6 +26,16 @@ def configure_libraries() -> None:
     # With these, OpenCV refuses an image by its header.
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_FRAME_PIXELS)
     os.environ["OPENCV_IO_MAX_IMAGE_WIDTH"] = os.environ["OPENCV_IO_MAX_IMAGE_HEIGHT"] = str(MAX_FRAME_SIDE)
+    _keep_freed_memory()
+    # Full collections would take a fifth of start-up, walking the libraries as they load.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each frame's buffers back to the system, and the next frame faults them in again."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def separate_stderr() -> None:

@@ -21,7 +21,7 @@ from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.runtime.execution import Outcome, execute
 from sfg_stream.runtime.graph import Graph
-from sfg_stream.runtime.process_setup import configure_logging, on_stop_signal, separate_stderr
+from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, on_stop_signal, separate_stderr
 from sfg_stream.runtime.signals import Signals
 
 SPARE = "spare"
@@ -42,6 +42,7 @@ class Order:
 
 
 def main() -> None:
+    configure_libraries()
     # Keep standard output for the outcome, whatever a plugin prints.
     results = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)

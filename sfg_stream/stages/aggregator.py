@@ -80,7 +80,8 @@ class Aggregator:
     def _log_odds(self, samples: Samples, pieces: voting.Pieces, means: np.ndarray, sided: int) -> np.ndarray:
         config = self._config
         lengths = np.add.reduceat(samples.lengths, pieces.offsets[:-1])
-        log_odds = means * voting.independent_votes(lengths, config.span, config.correlation)
+        correlation = config.correlation_supplied if samples.contours.supplied else config.correlation
+        log_odds = means * voting.independent_votes(lengths, config.span, correlation)
         places = samples.positions, samples.tangents, samples.lengths, samples.view.size
         log_odds[:sided] = borrow(log_odds[:sided], config.continuation, pieces.offsets, pieces.parents, *places)
         return log_odds

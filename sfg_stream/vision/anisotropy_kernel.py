@@ -53,9 +53,9 @@ def _pack_neighbours(gray: np.ndarray) -> np.ndarray:
     blocks = np.empty(len(pixels), np.uint32)
     right, below, diagonal = pixels[1:], pixels[width:], pixels[width + 1 :]
     for i in range(len(diagonal)):
-        blocks[i] = pixels[i] | right[i] << 8 | below[i] << 16 | diagonal[i] << 24
+        blocks[i] = np.uint32(pixels[i]) | np.uint32(right[i] << 8 | below[i] << 16 | diagonal[i] << 24)
+    last = len(pixels) - 1
     for i in range(len(diagonal), len(pixels)):
-        last = len(pixels) - 1
         blocks[i] = pixels[i] | pixels[min(i + 1, last)] << 8 | pixels[min(i + width, last)] << 16
     return blocks
 

@@ -1,4 +1,4 @@
-"""How every kernel is compiled: without the GIL, so stages overlap in threads, and cached, so start-up is quick."""
+"""How every kernel is compiled. They are cached on disk, so that start-up is quick."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -8,8 +8,14 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering lets sums vectorise. NaN keeps its meaning, because bounds checks rely on it.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {"cache": True, "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(function, nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy"))
+    """Runs without the GIL, so that stages overlap in threads."""
+    return cast(Function, numba.njit(function, nogil=True, **_OPTIONS))
+
+
+def brief_kernel(function: Function) -> Function:
+    """Keeps the GIL: it takes microseconds, and winning the GIL back would take longer."""
+    return cast(Function, numba.njit(function, **_OPTIONS))

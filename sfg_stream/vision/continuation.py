@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel
 from sfg_stream.vision.grid import MAX_NEAR, bucket, near
 
 _REACH = 5.1
@@ -43,7 +43,7 @@ def borrow(
     return log_odds + lent[:, :count] + lent[:, count:]
 
 
-@kernel
+@brief_kernel
 def _straightest(
     ends: np.ndarray, headings: np.ndarray, parents: np.ndarray, firsts: np.ndarray, nexts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.vision.compiled import kernel
-from sfg_stream.vision.images import to_gray
+from sfg_stream.vision.images import to_bgr, to_gray
 
 _LOW_OVER_HIGH = 0.4
 # In gray levels: anything less is rounding on a smooth shading.
@@ -20,14 +20,12 @@ def adaptive_canny(image: np.ndarray, blur: float, threshold: float) -> tuple[np
     An edge starts at a step of `threshold` times the spread of the gray levels, so dim and bright views of a scene
     give the same edges. In a noisy image it takes more.
     """
-    width = 2 * round(2.3 * blur) + 1
-    smooth = cv2.GaussianBlur(image.astype(np.float32), (width, width), blur)
+    taps = cv2.getGaussianKernel(2 * round(2.3 * blur) + 1, blur, cv2.CV_32F)
+    smooth = cv2.sepFilter2D(to_bgr(image), cv2.CV_32F, taps, taps)
     # A blurred step's central difference is its height over this.
     gain = np.float32(_FIXED_POINT * blur * np.sqrt(np.pi / 2))
-    dx, dy, steps = _strongest_gradients(
-        smooth.reshape(len(smooth), -1), image.size // image.shape[0] // image.shape[1], gain
-    )
-    contrast = float(cv2.meanStdDev(to_gray(image))[1][0, 0])
+    dx, dy, steps = _strongest_gradients(smooth.reshape(len(smooth), -1), gain)
+    contrast = float(cv2.meanStdDev(to_gray(image[::2]))[1][0, 0])
     high = _FIXED_POINT * max(threshold * contrast, _NOISE_MARGIN * _smoothest_tenth(steps), _WEAKEST_STEP)
     return cv2.Canny(dx, dy, _LOW_OVER_HIGH * high, high, L2gradient=True), steps
 
@@ -38,23 +36,22 @@ def _smoothest_tenth(steps: np.ndarray) -> float:
 
 
 @kernel
-def _strongest_gradients(
-    rows: np.ndarray, channels: int, gain: np.float32
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At each pixel, the gradient of the channel that changes most. `rows` has the channels interleaved."""
-    height, width = len(rows), rows.shape[1] // channels
+def _strongest_gradients(rows: np.ndarray, gain: np.float32) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At each pixel, the gradient of the channel that changes most. `rows` has three channels, interleaved."""
+    height, width = len(rows), rows.shape[1] // 3
     dx, dy = np.zeros((height, width), np.int16), np.zeros((height, width), np.int16)
     steps = np.zeros((height, width), np.float32)
     for y in range(1, height - 1):
-        above, row, below = rows[y - 1], rows[y], rows[y + 1]
-        for x in range(1, width - 1):
+        left, right, above, below = rows[y], rows[y, 6:], rows[y - 1, 3:], rows[y + 1, 3:]
+        for x in range(width - 2):
             best = best_x = best_y = np.float32(0)
-            for at in range(x * channels, (x + 1) * channels):
-                gx, gy = row[at + channels] - row[at - channels], below[at] - above[at]
+            for channel in range(3):
+                at = 3 * x + channel
+                gx, gy = right[at] - left[at], below[at] - above[at]
                 if gx * gx + gy * gy > best:
                     best, best_x, best_y = gx * gx + gy * gy, gx, gy
-            dx[y, x], dy[y, x] = best_x * gain, best_y * gain
-            steps[y, x] = np.sqrt(best) * gain / np.float32(_FIXED_POINT)
+            dx[y, x + 1], dy[y, x + 1] = np.int32(best_x * gain), np.int32(best_y * gain)
+            steps[y, x + 1] = np.sqrt(best) * gain / np.float32(_FIXED_POINT)
     return dx, dy, steps
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel
 
 
 def read_field(field: np.ndarray, positions: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -15,7 +15,7 @@ def read_field(field: np.ndarray, positions: np.ndarray, size: tuple[int, int]) 
     return _interpolate(field, positions, field.shape[1] / size[0], field.shape[0] / size[1])
 
 
-@kernel
+@brief_kernel
 def _interpolate(field: np.ndarray, positions: np.ndarray, scale_x: float, scale_y: float) -> np.ndarray:
     height, width, channels = field.shape
     values = np.empty((len(positions), channels), np.float32)

@@ -7,6 +7,8 @@ from sfg_stream.vision.images import resize, size_of, size_within
 
 _SMALLEST_SIDE = 32
 _LEAST_LIKENESS = 0.45
+# In gray levels: if no pixel changed by more, nothing moved, and flow would only follow the noise.
+_STILL = 4
 
 
 class FlowEstimator:
@@ -27,6 +29,8 @@ class FlowEstimator:
         self._previous, same_size, self._size = current, self._size == (width, height), (width, height)
         if previous is None or not same_size:
             return None
+        if cv2.norm(current, previous, cv2.NORM_INF) <= _STILL:
+            return np.zeros((*current.shape, 2), np.float32)
         # OpenCV changes this setting itself when it meets a small image.
         self._search.setFinestScale(0)
         flow = self._search.calc(current, previous, None)  # type: ignore[call-overload]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel
 
 # A cell keeps only so many, or contours piled on one spot would take quadratic time.
 _PER_CELL = 24
 MAX_NEAR = 4 * _PER_CELL
 
 
-@kernel
+@brief_kernel
 def bucket(points: np.ndarray, width: int, height: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Chain the points by grid cell: each cell's first point, and each point's next, with -1 for none."""
     # Cells are twice the reach, so the four around a place hold everything within reach of it.
@@ -24,7 +24,7 @@ def bucket(points: np.ndarray, width: int, height: int, reach: float) -> tuple[n
     return firsts, nexts
 
 
-@kernel
+@brief_kernel
 def near(firsts: np.ndarray, nexts: np.ndarray, reach: float, x: float, y: float, found: np.ndarray) -> int:
     """Fill `found`, of length MAX_NEAR, with the points within reach of (x, y) and some beyond. Returns how many."""
     column, row, count = x / (2 * reach) + 0.5, y / (2 * reach) + 0.5, 0

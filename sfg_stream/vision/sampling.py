@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel, kernel
 from sfg_stream.vision.polylines import Polylines
 
 # The tangent is a sum of chords of these half-lengths, in units of `smoothing`: a derivative of a Gaussian.
@@ -27,7 +27,7 @@ def sample(lines: Polylines, spacing: float, smoothing: float) -> Places:
     return Places(offsets, *_sample(path, arc, starts, lines.closed, offsets, float(smoothing)))
 
 
-@kernel
+@brief_kernel
 def _unroll(
     points: np.ndarray, bounds: np.ndarray, closed: np.ndarray, spacing: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

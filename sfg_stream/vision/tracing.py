@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel, kernel
 from sfg_stream.vision.polylines import Polylines
 
 # Edge-sharing neighbours come first, so that a staircase leaves no stray corners behind.
@@ -33,7 +33,7 @@ def refine(lines: Polylines, strength: np.ndarray) -> Polylines:
     return Polylines(_to_peaks(lines.points, strength), lines.offsets, lines.closed)
 
 
-@kernel
+@brief_kernel
 def _to_peaks(points: np.ndarray, strength: np.ndarray) -> np.ndarray:
     moved = points.copy()
     for i in range(len(points)):

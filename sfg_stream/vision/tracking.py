@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel, kernel
 from sfg_stream.vision.fields import read_field
 from sfg_stream.vision.grid import MAX_NEAR, bucket, near
 from sfg_stream.vision.images import size_of
@@ -100,7 +100,7 @@ def inherit(groups: np.ndarray, old_groups: np.ndarray, count: int) -> np.ndarra
     return heirs
 
 
-@kernel
+@brief_kernel
 def _settle(pairs: np.ndarray, old_count: int, heirs: np.ndarray) -> None:
     taken = np.zeros(old_count, np.bool_)
     for pair in pairs:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sfg_stream.vision.arrays import offsets_of
-from sfg_stream.vision.compiled import kernel
+from sfg_stream.vision.compiled import brief_kernel
 from sfg_stream.vision.polylines import Polylines
 
 
@@ -19,7 +19,7 @@ def independent_votes(lengths: np.ndarray, span: float, correlation: float) -> n
     return (1 + further) / (1 + further * correlation)
 
 
-@kernel
+@brief_kernel
 def smooth_votes(votes: np.ndarray, costs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each sample's log-odds given all the votes on its contour: the max-marginals of a two-state chain.
 
@@ -39,7 +39,7 @@ def smooth_votes(votes: np.ndarray, costs: np.ndarray, offsets: np.ndarray) -> n
     return beliefs
 
 
-@kernel
+@brief_kernel
 def _pass_on(belief: float, cost: float) -> float:
     # The slight loss breaks ties, so that a cut through a stretch without evidence falls in its middle.
     return min(max(belief, -cost), cost) * (0.999 if cost < np.inf else 1.0)
@@ -82,7 +82,7 @@ def cut(lines: Polylines, offsets: np.ndarray, cuts: np.ndarray, labels: np.ndar
     return Pieces(np.append(starts, len(cuts)), parents, vertices, pieces)
 
 
-@kernel
+@brief_kernel
 def _gather(
     points: np.ndarray, bases: np.ndarray, sizes: np.ndarray, first: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:

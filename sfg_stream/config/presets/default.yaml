@@ -4,10 +4,11 @@ contours:
 sampler: {spacing: 6, smoothing: 3}
 cues:
   anisotropy: {weight: 0.08}
-  motion: {carries: 0.8, stands_out: 2.0, occlusion: 1.0}
+  motion: {carries: 0.8, stands_out: 2.0, occlusion: 2.5}
   learned: {weight: 0.55}
 aggregator:
-  correlation: 0.28
+  correlation: 0.7
+  correlation_supplied: 0.28
   continuation: 0.35
   switch_cost: 0.3
   memory: 0.3
