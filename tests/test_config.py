@@ -4,6 +4,7 @@ import pytest
 
 from sfg_stream import InputError, Labeler
 from sfg_stream.config import load_config, parse_setting
+from sfg_stream.scenes import Scene
 
 CLEAN = "preset: classic\nsampler:\n  spacing: 4\ncues:\n  anisotropy:\n    window: bartlett\n"
 
@@ -88,3 +89,12 @@ def test_a_setting_is_taken_as_typed():
     config = Labeler("classic", settings=dict(map(parse_setting, texts))).config
     assert (config.out, config.overlay) == ("run #1.jsonl", str(Path.home() / "drawn"))
     assert (config.sampler.smoothing, list(config.cues)) == (0.5, ["anisotropy", "motion"])
+
+
+def test_the_networks_parameters_reach_it_from_either_section():
+    image = Scene(0).render(0, 320, 240).image
+    by_cue, by_detector, plain = (
+        Labeler(settings=settings)(image).to_dict()
+        for settings in ({"cues.learned.pixels": 30_000}, {"contours.pixels": 30_000}, {})
+    )
+    assert by_cue == by_detector != plain

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from sfg_stream import registry
 from sfg_stream.config.schema import Config, PluginSection
 from sfg_stream.parameters import check_parameters, parameter_names, refuse_unknown
@@ -18,8 +20,23 @@ def prepare(kind: registry.Kind, name: str, section: PluginSection, where: str) 
 
 
 def prepare_detector(config: Config) -> Callable[..., Any]:
-    return prepare("detector", config.contours.detector, config.contours, "contours")
+    return prepare("detector", config.contours.detector, with_shared_parameters(config).contours, "contours")
 
 
 def prepare_cues(config: Config) -> dict[str, Callable[..., Any]]:
-    return {name: prepare("cue", name, section, f"cues.{name}") for name, section in config.cues.items()}
+    cues = with_shared_parameters(config).cues
+    return {name: prepare("cue", name, section, f"cues.{name}") for name, section in cues.items()}
+
+
+def with_shared_parameters(config: Config) -> Config:
+    """A detector and a cue of one name are two uses of one thing, so a parameter given to either goes to both."""
+    name, contours = config.contours.detector, config.contours
+    if (cue := config.cues.get(name)) is None:
+        return config
+    common = set(parameter_names(registry.load("detector", name))) & set(parameter_names(registry.load("cue", name)))
+    shared = {key: value for key, value in (contours.parameters | cue.parameters).items() if key in common}
+    return replace(
+        config,
+        contours=replace(contours, parameters=contours.parameters | shared),
+        cues=config.cues | {name: replace(cue, parameters=cue.parameters | shared)},
+    )

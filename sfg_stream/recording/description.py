@@ -9,6 +9,7 @@ from sfg_stream.errors import MessageError
 from sfg_stream.header import Stamp
 from sfg_stream.recording.effective_config import LABEL_SECTIONS
 from sfg_stream.recording.reader import RecordingReader
+from sfg_stream.wording import printable
 
 # A stamp outside these years counts from the start of a file or a machine, not from 1970.
 _CALENDAR = range(10**9, 10**10)
@@ -25,7 +26,7 @@ def describe_recording(recording: RecordingReader) -> str:
         *(("note", line) for line in recording.inexactness),
         *(("problem", line) for line in recording.problems),
     ]
-    return "\n".join(f"{label:<15}{_printable(str(text))}" for label, text in rows)
+    return "\n".join(f"{label:<15}{printable(str(text))}" for label, text in rows)
 
 
 def label_config(recording: RecordingReader) -> str:
@@ -59,8 +60,3 @@ def _moment(stamp: Stamp) -> str:
     if stamp.sec not in _CALENDAR:
         return f"{stamp.seconds:.3f} s"
     return f"{datetime.fromtimestamp(stamp.sec, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
-
-
-def _printable(text: str) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

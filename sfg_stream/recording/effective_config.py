@@ -10,6 +10,7 @@ import msgspec
 
 from sfg_stream import registry
 from sfg_stream.config import Config, load_config
+from sfg_stream.config.plugins import with_shared_parameters
 from sfg_stream.config.schema import PluginSection
 from sfg_stream.parameters import check_parameters
 from sfg_stream.redaction import HIDDEN, redact
@@ -39,6 +40,7 @@ def effective_config(graph: "Graph") -> dict[str, Any]:
 
 def label_settings(config: Config) -> dict[str, Any]:
     """The label sections of the effective config. The preset's cues that are switched off are there as `false`."""
+    config = with_shared_parameters(config)
     off = dict.fromkeys(load_config(settings={"preset": config.preset}).cues, False)
     return {section: _plain(getattr(config, section)) for section in LABEL_SECTIONS} | {
         "contours": _flat(config.contours, "detector", config.contours.detector, "contours"),

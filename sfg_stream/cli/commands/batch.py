@@ -10,6 +10,7 @@ import click
 from sfg_stream.cli.options import build_config, config_options
 from sfg_stream.redaction import redact
 from sfg_stream.runtime.process_setup import on_stop_signal
+from sfg_stream.wording import printable
 
 if TYPE_CHECKING:
     from sfg_stream.batch.session import Verdict
@@ -71,6 +72,4 @@ def _summarise(verdicts: list["Verdict"], total: int) -> bool:
 
 
 def _line(verdict: "Verdict") -> str:
-    text = f"sfg: {verdict.state} {redact(verdict.input)}: {verdict.detail}"
-    # A file's name may hold line breaks or terminal codes.
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return printable(f"sfg: {verdict.state} {redact(verdict.input)}: {verdict.detail}")
