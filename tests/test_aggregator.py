@@ -71,6 +71,11 @@ def test_a_cut_ring_keeps_all_its_length():
     assert pieces.total_length() == 2 * (280 + 180)
 
 
+def test_no_piece_is_without_length():
+    (whole,) = Bench()([[[0, 100], [36, 100], [72, 100]]], lambda x: np.where(x == 36, -200, 20))
+    assert whole.origin.vertices == (0, 2)
+
+
 def test_a_contour_borrows_from_one_that_continues_it():
     lines = [row(20, 150), row(300, 152), [[151, 102], [151, 200]]]
     _, continued, stem = Bench()(lines, lambda x: np.where(x < 150, 1, 0))
@@ -125,6 +130,18 @@ def test_memory_is_reset(change):
     (after,) = bench([row(20, 300)], 0.0, **{"stamp": 5.03} | change)
     assert (after.p_left, after.age) == (0.5, 0)
     assert after.id != before.id
+
+
+@pytest.mark.parametrize("preset", ["paper", "classic"])
+def test_noise_on_a_plain_scene_is_not_a_cut(preset):
+    bench, noise = Bench(preset=preset), np.random.default_rng(0).normal(120, 12, (4, 240, 320))
+    assert [bench([row(20, 300)], 1.0, image)[0].age for image in noise.astype(np.uint8)] == [0, 1, 2, 3]
+
+
+def test_a_cut_between_dark_scenes_is_noticed():
+    bench = Bench()
+    dark = [cv2.resize(backdrop(seed, (60, 80)), (320, 240)) // 6 for seed in range(3)]
+    assert [bench([row(20, 300)], 1.0, image)[0].age for image in dark] == [0, 0, 0]
 
 
 def test_a_change_of_exposure_is_not_a_cut():

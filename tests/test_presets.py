@@ -56,6 +56,12 @@ def test_the_cues_add_up_to_the_probability(preset):
     assert (contours.p_occlusion is not None) == (preset == "default")
 
 
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_contour_outside_the_frame_has_no_owner(preset):
+    outside = [[[20, -9], [300, -9]], [[20, 250], [300, 250]], [[-50, 20], [-90, 200]], [[330, 20], [900, 200]]]
+    assert Labeler(preset)(scene(1)[0], edges=outside).contours.p_left.tolist() == [0.5] * 4
+
+
 @pytest.mark.parametrize(("preset", "least"), [("paper", 58), ("classic", 68), ("default", 85)])
 def test_rendered_scenes_are_labelled_well(preset, least):
     tally = Tally()

@@ -8,6 +8,9 @@ from sfg_stream.errors import SfgError
 from sfg_stream.messages import Evidence, Samples
 from sfg_stream.plugin import Cue, Reading
 
+# Outlines that follow the frame's border are often drawn a pixel or so beyond it.
+_MARGIN = 2.0
+
 
 class CueBank:
     def __init__(self, config: Config) -> None:
@@ -16,14 +19,20 @@ class CueBank:
 
     def __call__(self, samples: Samples) -> Evidence:
         left: dict[str, np.ndarray] = {}
-        occlusion = None
+        occlusion, visible = None, _visible(samples)
         for name, cue in self._cues.items():
             result = cue(samples)
             reading = result if isinstance(result, Reading) else Reading(result)
-            left[name] = _checked(name, reading.left, samples) * self._weights[name]
+            left[name] = _checked(name, reading.left, samples) * self._weights[name] * visible
             if reading.occlusion is not None and samples.contours.supplied is None:
                 occlusion = _checked(name, reading.occlusion, samples) + (0 if occlusion is None else occlusion)
         return Evidence(samples, left, occlusion)
+
+
+def _visible(samples: Samples) -> np.ndarray:
+    """Supplied contours may leave the frame, and nothing can be known of them there."""
+    (x, y), (width, height) = samples.positions.T, samples.view.size
+    return (np.minimum(x, y) >= -_MARGIN) & (x <= width - 1 + _MARGIN) & (y <= height - 1 + _MARGIN)
 
 
 def _checked(name: str, values: np.ndarray, samples: Samples) -> np.ndarray:

@@ -9,6 +9,8 @@ _SMALLEST_SIDE = 32
 _LEAST_LIKENESS = 0.45
 # In gray levels: if no pixel changed by more, nothing moved, and flow would only follow the noise.
 _STILL = 4
+# In gray levels, with the noise averaged out: a cut changes the frame by more than this on average.
+_LEAST_CUT = 1.5
 
 
 class FlowEstimator:
@@ -34,20 +36,29 @@ class FlowEstimator:
         # OpenCV changes this setting itself when it meets a small image.
         self._search.setFinestScale(0)
         flow = self._search.calc(current, previous, None)  # type: ignore[call-overload]
-        if likeness(current, previous, flow) < _LEAST_LIKENESS:
+        if _is_cut(current, _aligned(previous, flow)):
             return None
         return cv2.multiply(flow, (width / size[0], height / size[1], 0, 0))
 
 
-def likeness(current: np.ndarray, previous: np.ndarray, flow: np.ndarray) -> float:
-    """The correlation of the two frames' detail once `flow` has aligned them, whatever their exposures."""
-    height, width = current.shape
+def _aligned(previous: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    height, width = previous.shape
     places = flow.copy()
     places[..., 0] += np.arange(width, dtype=np.float32)
     places[..., 1] += np.arange(height, dtype=np.float32)[:, None]
-    aligned = cv2.remap(previous, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.remap(previous, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _is_cut(current: np.ndarray, aligned: np.ndarray) -> bool:
+    """Whether both the detail and the broad layout differ.
+
+    New exposure changes only the layout's levels. In a dark or plain scene the detail is noise, new in every frame.
+    """
     first, second = _detail(current), _detail(aligned)
-    return float(np.vdot(first, second)) / (cv2.norm(first) * cv2.norm(second) + 1e-6)
+    if np.vdot(first, second) > _LEAST_LIKENESS * cv2.norm(first) * cv2.norm(second):
+        return False
+    change = cv2.blur(cv2.subtract(current, aligned, dtype=cv2.CV_32F), (9, 9))
+    return bool(abs(change).mean() > _LEAST_CUT)
 
 
 def _detail(gray: np.ndarray) -> np.ndarray:

@@ -64,6 +64,9 @@ def cut(lines: Polylines, offsets: np.ndarray, cuts: np.ndarray, labels: np.ndar
     """
     begins = cuts > 0
     begins[1:] &= labels[1:] != labels[:-1]
+    # Two cuts at one vertex would leave a piece without length between them.
+    twins = np.flatnonzero(begins[:-1] & begins[1:] & (cuts[:-1] == cuts[1:]))
+    begins[twins] = begins[twins + 1] = False
     begins[offsets[:-1]] = True
     starts = np.flatnonzero(begins)
     parents = np.searchsorted(offsets, starts, "right") - 1
