@@ -9,17 +9,18 @@ import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.header import Header
-from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
 from sfg_stream.vision.images import resize, size_of
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+_LONGEST_VIDEO_SIDE = 16_384
 _TICKS_PER_SECOND = 60_000
 _USUAL_INTERVAL = 1 / 30
 
 
 def open_pictures(path: Path) -> "VideoWriter | ImageWriter":
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in IMAGE_SUFFIXES or not (suffix or path.exists()):
+    if path.is_dir() or suffix in _IMAGE_SUFFIXES or not (suffix or path.exists()):
         return ImageWriter(path)
     if suffix in _VIDEO_SUFFIXES:
         return VideoWriter(path)
@@ -32,19 +33,37 @@ class ImageWriter:
     def __init__(self, path: Path) -> None:
         self._path, self._is_folder = path, path.is_dir() or not path.suffix
         self._first = True
+        self._taken: set[str] = set()
 
     def write(self, picture: np.ndarray, header: Header) -> None:
         if self._is_folder:
             self._path.mkdir(exist_ok=True)
-            name = Path(header.name).name or f"{header.seq:06}"
-            target = self._path / (name if Path(name).suffix.lower() in (".png", ".jpg", ".jpeg") else f"{name}.jpg")
+            target = self._path / self._file_name(header)
         else:
-            target = self._path if self._first else self._path.with_stem(f"{self._path.stem}-{header.seq:06}")
-        target.write_bytes(cv2.imencode(target.suffix, picture)[1].tobytes())
+            target = self._path if self._first else _numbered(self._path, header)
+        encoded, content = cv2.imencode(target.suffix, picture)
+        if not encoded:
+            raise InputError(f"{target}: this format can't hold a {header.width}x{header.height} picture; use .png")
+        target.write_bytes(content.tobytes())
         self._first = False
 
     def close(self) -> None:
         pass
+
+    def _file_name(self, header: Header) -> Path:
+        """A name that an earlier frame took, in any case of letters, gets this frame's number too."""
+        given = Path(header.name).name
+        if not given:
+            return Path(f"{header.seq:06}.jpg")
+        name = Path(given if Path(given).suffix.lower() in (".png", ".jpg", ".jpeg") else f"{given}.jpg")
+        while name.name.casefold() in self._taken:
+            name = _numbered(name, header)
+        self._taken.add(name.name.casefold())
+        return name
+
+
+def _numbered(path: Path, header: Header) -> Path:
+    return path.with_stem(f"{path.stem}-{header.seq:06}")
 
 
 class VideoWriter:
@@ -84,6 +103,8 @@ class VideoWriter:
         rate = Fraction(1 / self._interval).limit_denominator(1001)
         container = self._av.open(str(self._path.absolute()), "w")
         stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "crf": "22"})
+        scale = min(1.0, _LONGEST_VIDEO_SIDE / max(width, height))
+        width, height = max(1, int(width * scale)), max(1, int(height * scale))
         stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         # AVI has no timestamps, only a rate.
         is_avi = self._path.suffix.lower() == ".avi"
