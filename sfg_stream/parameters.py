@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -43,7 +44,11 @@ def convert(value: Any, kind: type[T], where: str) -> T:
 
 def check_parameters(plugin: type, given: Mapping[str, Any], where: str) -> dict[str, Any]:
     """The keyword arguments for `plugin`, validated against its annotations and with its defaults filled in."""
-    return msgspec.structs.asdict(convert(given, _parameters_of(plugin), where))
+    checked = msgspec.structs.asdict(convert(given, _parameters_of(plugin), where))
+    for key in given:
+        if isinstance(checked[key], float) and not math.isfinite(checked[key]):
+            raise InputError(f"bad value for '{_join(where, key)}': expected a finite number")
+    return checked
 
 
 def parameter_names(plugin: type) -> tuple[str, ...]:

@@ -45,6 +45,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("out: a\nout: b", "line 2: 'out' is given twice"),
         ("- sampler", "should hold keys and values"),
         ("samplr: {}", "unknown key 'samplr'; did you mean 'sampler'"),
+        ("cues: {motoin: false}", "unknown key 'cues.motoin'; did you mean 'motion'"),
         ("preset: papr", "did you mean 'paper'"),
         ("sampler: {spacing: -1}", "bad value for 'sampler.spacing'"),
         ("sampler: {spacing: .nan}", "bad value for 'sampler.spacing'"),
@@ -62,6 +63,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
         ("cues.anisotropy.windw=bartlett", "unknown key 'cues.anisotropy.windw'; did you mean 'window'"),
         ("cues.anisotropy.wieght=1", "did you mean 'weight'"),
         ("cues.anisotropy.patch_size=big", "bad value for 'cues.anisotropy.patch_size'"),
+        ("cues.motion.carries=nan", "bad value for 'cues.motion.carries'"),
         ("cues.shap=true", "unknown cue 'shap'; did you mean 'shape'"),
         ("contours.detector=cany", "did you mean 'canny'"),
     ],
@@ -69,6 +71,13 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 def test_plugin_parameters_are_validated(setting, cause):
     with pytest.raises(InputError, match=cause):
         Labeler("paper", settings=dict([parse_setting(setting)]))
+
+
+def test_a_source_is_switched_off_by_its_own_name_only(tmp_path):
+    cameras = "sources: {front: a.mp4, rear: b.mp4}"
+    assert list(load(tmp_path, cameras, **{"sources.rear": False}).sources) == ["front"]
+    with pytest.raises(InputError, match="did you mean 'rear'"):
+        load(tmp_path, cameras, **{"sources.raer": False})
 
 
 @pytest.mark.parametrize("name", ["0010", "2024_01_05", "2024-01-05", "12:30", "1.10"])

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
+from sfg_stream import registry
 from sfg_stream.config import schema
 from sfg_stream.config.yaml_text import parse_yaml, read_yaml
 from sfg_stream.errors import InputError
@@ -33,6 +34,7 @@ def load_config(
         raise InputError(f"unknown preset '{preset}'; {suggest(str(preset), PRESETS)}")
     tree = reduce(_merge, (read_yaml(_PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset}))
     refuse_unknown(tree, (*schema.Config.__struct_fields__, "source"), "")
+    _refuse_misspelt_switches(tree, given)
     tree["sources"] = _sources(tree, keys)
     tree.pop("source", None)
     tree["contours"] = _section(tree.get("contours"), schema.ContoursConfig, "contours")
@@ -50,6 +52,15 @@ def parse_setting(text: str) -> tuple[str, Any]:
     # Anything but a single word, a list or a mapping is plain text: in a path, # starts no comment.
     is_yaml = re.fullmatch(r"\w*|[-+]?\d*\.\d*|[\[{].*[\]}]", value.strip())
     return key.strip(), parse_yaml(value, f"--set {key}") if is_yaml else value
+
+
+def _refuse_misspelt_switches(tree: dict[str, Any], given: dict[str, Any]) -> None:
+    """What is switched off is never looked up later, so a slip in its name would leave the real one on in silence."""
+    for section in ("cues", "sources"):
+        if off := [name for name, entry in _mapping(tree.get(section), section).items() if entry is False]:
+            known = registry.installed("cue") if section == "cues" else _mapping(given.get(section), section)
+            if known:
+                refuse_unknown(off, map(str, known), section)
 
 
 def _sources(tree: dict[str, Any], keys: dict[str, Any]) -> dict[str, schema.SourceConfig]:
