@@ -115,3 +115,11 @@ def test_motion_is_silent_in_a_still_scene():
     labeler, (image, _) = Labeler("classic"), scene(0)
     labeler(image)
     assert abs(labeler(image).contours.cues["motion"]).max() < 0.01
+
+
+def test_noise_is_not_taken_for_motion():
+    labeler, (image, lines), random = Labeler("classic"), scene(0), np.random.default_rng(0)
+    for _ in range(10):
+        noisy = np.clip(image + random.normal(0, 5, image.shape), 0, 255).astype(np.uint8)
+        contours = labeler(noisy, edges=lines).contours
+    assert np.average(abs(contours.cues["motion"]), weights=np.diff(contours.offsets)) < 0.05

@@ -9,17 +9,20 @@ _STRIP = np.array([(along, across) for along in (-6, -3, 0, 3, 6) for across in 
 _SIDE = np.array([(along, across) for along in range(-9, 10, 3) for across in (4, 6, 8, 11)], np.float32)
 _SEARCH_STEPS = 4
 _NOISE = 3.0
+# A place is at rest if it changed by no more than noise could, and no motion explains the change much better.
+_MOST_NOISE, _LEAST_GAIN = 10.0, 1.4
 _SPARSE = np.s_[2::6]
 _RIDGE = np.float32(1e-6) * np.eye(3, dtype=np.float32)
 
 
 def motion_votes(
     gray: np.ndarray, previous: np.ndarray, positions: np.ndarray, tangents: np.ndarray, guesses: np.ndarray
-) -> np.ndarray:
-    """From -1 to 1: how much better the left side's motion than the right's carries the boundary back a frame.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Votes, and which samples are at rest, where any motion that was found is only noise.
 
+    A vote, from -1 to 1, is how much better the left side's motion than the right's carries the boundary back a frame.
     `guesses` is (2, n, 2): rough steps back to `previous` for the left and the right side. Where both sides move
-    alike, as in a still scene, the vote is 0.
+    alike, the vote is 0.
     """
     return _votes(gray, previous, positions, tangents, guesses, _SIDE, _STRIP)
 
@@ -48,8 +51,8 @@ def _votes(
     guesses: np.ndarray,
     side_patch: np.ndarray,
     strip_patch: np.ndarray,
-) -> np.ndarray:
-    votes = np.zeros(len(positions), np.float32)
+) -> tuple[np.ndarray, np.ndarray]:
+    votes, resting = np.zeros(len(positions), np.float32), np.zeros(len(positions), np.bool_)
     height, width = gray.shape
     now, before = gray.ravel(), previous.ravel()
     side, strip = np.empty(len(side_patch), np.int64), np.empty(len(strip_patch), np.int64)
@@ -61,6 +64,7 @@ def _votes(
         if not room >= 0:
             continue
         _place(strip_patch, x, y, tx, ty, width, strip)
+        unmoved, moved = _difference(now, before, strip, 0), 0.0
         for which in range(2):
             way = 1 - 2 * which
             _place(side_patch, x, y, way * tx, way * ty, width, side)
@@ -80,10 +84,12 @@ def _votes(
                             best, step_x, step_y = error, dx, dy
                 if step_x == from_x and step_y == from_y:
                     break
+            unmoved, moved = unmoved + _difference(now, before, side, 0), moved + best
             errors[which] = _difference(now, before, strip, step_y * width + step_x) if best < np.inf else -1.0
         if min(errors[0], errors[1]) >= 0:
             votes[i] = (errors[1] - errors[0]) / (errors[0] + errors[1] + 2 * _NOISE)
-    return votes
+            resting[i] = unmoved <= min(3 * _MOST_NOISE, _LEAST_GAIN * (moved + min(errors[0], errors[1])))
+    return votes, resting
 
 
 @kernel

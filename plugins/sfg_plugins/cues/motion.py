@@ -39,10 +39,10 @@ class Motion:
             return self._reading(*np.zeros((2, len(samples)), np.float32))
         sides = [samples.positions + np.float32(side * self.reach) * samples.normals for side in (1, -1)]
         guesses = np.stack([read_field(samples.flow, side, view.size) for side in sides])
-        carries = motion_votes(view.gray, previous, samples.positions, samples.tangents, guesses)
+        carries, resting = motion_votes(view.gray, previous, samples.positions, samples.tangents, guesses)
         speeds = own_motion(samples.flow)
         left, right = (read_field(speeds, side, view.size)[:, 0] for side in sides)
-        return self._reading(carries, (left - right) / (left + right + _SLOW))
+        return self._reading(carries * ~resting, (left - right) / (left + right + _SLOW) * ~resting)
 
     def _reading(self, carries: np.ndarray, stands_out: np.ndarray) -> Reading:
         left = self.carries * carries + self.stands_out * stands_out
