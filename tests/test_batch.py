@@ -127,7 +127,7 @@ def test_each_problem_is_named_and_costs_only_its_input(clip, trap, tmp_path):
     *lines, summary = batch(*inputs, *trap, "--jobs", 1, status=1)
     assert summary == "sfg: 4 failed, 1 incomplete, 1 labelled"
     assert "sfg: failed crashes: its worker died (signal 11)" in lines
-    assert "sfg: failed absent?.mp4: no such file or directory" in lines
+    assert "sfg: failed absent\\n.mp4: no such file or directory" in lines
     assert any(line.startswith("sfg: failed junk.mp4: ") for line in lines)
     assert any(line.startswith("sfg: incomplete damaged: ") and "1.png" in line for line in lines)
     assert "hunter2" not in "".join(lines)

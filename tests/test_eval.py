@@ -139,7 +139,7 @@ def test_a_crop_that_holds_no_supplied_contour_detects_none(clips, tmp_path):
 
 def test_names_stay_text_in_tables():
     row = markdown_table(["set"], [["a|b <i>*c*\n\x1b[2J"]]).splitlines()[2]
-    assert row == r"| a\|b \<i\>\*c\*  \[2J |"
+    assert row == r"| a\|b \<i\>\*c\*\\n\\x1b\[2J |"
 
 
 @pytest.mark.parametrize(
