@@ -56,12 +56,12 @@ class AggregatorConfig(Section, frozen=True):
     correlation: Annotated[float, Meta(gt=0, le=1)] = 0.25
     correlation_supplied: Annotated[float, Meta(gt=0, le=1)] = 0.1
     memory: NotNegative = 1.0
-    consensus: Share = 0.1
+    consensus: Share = 0.25
     continuation: Annotated[float, Meta(ge=0, lt=1)] = 0.5
-    drift: Annotated[float, Meta(ge=1, le=1000)] = 5.0
+    drift: Annotated[float, Meta(ge=1, le=1000)] = 7.0
     caution: NotNegative = 0.1
     hold: NotNegative = 0.2
-    switch_cost: Positive = 1.3
+    switch_cost: Positive = 0.8
     switch_cost_supplied: Positive = 6.0
     min_confidence: Annotated[float, Meta(gt=0.5, le=1)] = 0.55
 

@@ -1,15 +1,17 @@
 """Stage 5: votes pooled over time and along contours become labels."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from sfg_stream.config import Config
 from sfg_stream.labels import ContourTable, Labels, OriginColumns
-from sfg_stream.messages import Evidence, Samples, SuppliedEdges
+from sfg_stream.messages import Evidence, Samples, SuppliedEdges, View
 from sfg_stream.stages.memory import Memory, Recollection, recall
 from sfg_stream.vision import tracking, voting
 from sfg_stream.vision.continuation import borrow
+from sfg_stream.vision.polylines import Polylines
 
 # Cutting a contour where it was cut a frame ago costs this share of a new cut.
 _KEEPING_A_CUT = 0.1
@@ -108,7 +110,7 @@ class Aggregator:
         # A side that is held against the evidence is published with no confidence.
         p_left = _probability(memory.sides * np.maximum(memory.sides * log_odds[:sided].sum(axis=0), _BARELY))
         decided = abs(p_left - 0.5) >= config.min_confidence - 0.5
-        lines = pieces.lines if supplied else pieces.lines.rescaled(samples.view.size, samples.view.header.size)
+        lines = pieces.lines if supplied else _in_input_pixels(pieces.lines, samples.view)
         return ContourTable(
             **vars(lines),
             id=memory.ids,
@@ -119,6 +121,12 @@ class Aggregator:
             cues=dict(zip(evidence.cues, log_odds[:sided], strict=True)),
             origin=_origins(supplied, pieces) if supplied else None,
         )
+
+
+def _in_input_pixels(lines: Polylines, view: View) -> Polylines:
+    """To a tenth of a pixel: further digits would be noise, and half of a labels file."""
+    lines = lines.rescaled(view.size, view.header.size)
+    return replace(lines, points=lines.points.round(1))
 
 
 def _probability(log_odds: np.ndarray) -> np.ndarray:

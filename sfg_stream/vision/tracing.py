@@ -43,7 +43,7 @@ def _to_peaks(points: np.ndarray, strength: np.ndarray) -> np.ndarray:
             axis, before, after = (0, left, right) if left + right < above + below else (1, above, below)
             fall = 2 * strength[y, x] - before - after
             if fall > 0:
-                moved[i, axis] += min(max((after - before) / (2 * fall), -0.49), 0.49)
+                moved[i, axis] += min(max((after - before) / (2 * fall), -0.44), 0.44)
     return moved
 
 

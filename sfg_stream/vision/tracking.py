@@ -14,6 +14,7 @@ _SHADE_REACH = 3.0
 _MIN_ALIGNMENT = 0.7
 _SHADE_SCALE = 60.0
 _MAX_COST = 3.0
+_SAME_GUESS = 0.5
 
 
 class Marks(NamedTuple):
@@ -71,6 +72,8 @@ def _match(
         nx, ny, best = normals[new, 0], normals[new, 1], _MAX_COST
         for guess in range(len(guesses)):
             x, y = guesses[guess, new, 0], guesses[guess, new, 1]
+            if guess and abs(x - guesses[0, new, 0]) + abs(y - guesses[0, new, 1]) < _SAME_GUESS:
+                continue
             for old in found[: near(firsts, nexts, reach, x, y, found)]:
                 dx, dy = old_positions[old, 0] - x, old_positions[old, 1] - y
                 across, along = (dx * nx + dy * ny) / drift, (dx * ny - dy * nx) / reach

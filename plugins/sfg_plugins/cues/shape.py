@@ -15,12 +15,12 @@ class Shape:
     Each parameter is the log-odds per unit of that feature. The defaults were fitted on rendered scenes.
     """
 
-    convex_near: float = 0.32
-    convex_far: float = 0.20
-    smaller: float = 0.08
-    enclosed: float = 0.18
-    lower: float = 0.16
-    junctions: float = 0.36
+    convex_near: float = 0.33
+    convex_far: float = 0.23
+    smaller: float = 0.10
+    enclosed: float = 0.16
+    lower: float = 0.19
+    junctions: float = 0.31
 
     def __call__(self, samples: Samples) -> np.ndarray:
         return features_of(samples) @ np.array([getattr(self, name) for name in FEATURES], np.float32)

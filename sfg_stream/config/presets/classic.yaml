@@ -1,6 +1,6 @@
 # Anisotropy, shape and motion. The weights come from tools/fit_classic.py, which sees only rendered scenes.
 cues:
-  anisotropy: {weight: 0.20}
+  anisotropy: {weight: 0.18}
   shape:
   motion:
-aggregator: {hold: 0.08}
+aggregator: {hold: 0.08, memory: 0.5, caution: 0.5, consensus: 0.1}

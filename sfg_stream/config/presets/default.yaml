@@ -7,7 +7,7 @@ cues:
   motion: {carries: 0.8, stands_out: 2.0, occlusion: 2.5}
   learned: {weight: 0.55}
 aggregator:
-  correlation: 0.7
+  correlation: 0.55
   correlation_supplied: 0.28
   continuation: 0.35
   switch_cost: 0.3
