@@ -108,7 +108,12 @@ class Samples:
     @property
     def normals(self) -> np.ndarray:
         """Unit vectors toward the left side."""
-        return self.tangents[:, ::-1] * np.array([1, -1], np.float32)
+        return left_of(self.tangents)
+
+
+def left_of(tangents: np.ndarray) -> np.ndarray:
+    """(n, 2) directions of travel, each turned to point at its left side: (tx, ty) gives (ty, -tx)."""
+    return tangents[:, ::-1] * np.array([1, -1], np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sfg_stream.labels import ContourTable
+from sfg_stream.messages import left_of
 from sfg_stream.vision.sampling import sample
 
 _NO_EVIDENCE = 128
@@ -18,7 +19,7 @@ def ownership_map(table: ContourTable, size: tuple[int, int]) -> np.ndarray:
     table = _occlusions(table)
     places = sample(table, 0.5, _SMOOTHING)
     lean = np.repeat(127 * (2 * table.p_left - 1) * abs(table.figure), np.diff(places.offsets)).round()
-    left = _left_of(places.tangents)
+    left = left_of(places.tangents)
     width, height = size
     # The extra border catches whatever falls outside the frame.
     image = np.full((height + 2, width + 2), _NO_EVIDENCE, np.uint8)
@@ -37,7 +38,7 @@ def strokes(table: ContourTable, size: tuple[int, int]) -> tuple[np.ndarray, np.
     places = sample(table, max(step, 2.0), _SMOOTHING)
     contour = np.repeat(np.arange(len(table)), np.diff(places.offsets))
     middle, half = places.positions, places.tangents * places.lengths[:, None] / 2
-    tip = middle + _left_of(places.tangents) * (step * table.figure[contour, None])
+    tip = middle + left_of(places.tangents) * (step * table.figure[contour, None])
     owned = table.figure[contour] != 0
     ends = np.concatenate((np.stack((middle - half, middle + half), 1), np.stack((middle, tip), 1)[owned]))
     confidence = abs(2 * table.p_left - 1)[np.concatenate((contour, contour[owned]))]
@@ -46,7 +47,3 @@ def strokes(table: ContourTable, size: tuple[int, int]) -> tuple[np.ndarray, np.
 
 def _occlusions(table: ContourTable) -> ContourTable:
     return table if table.p_occlusion is None else table[table.p_occlusion >= 0.5]
-
-
-def _left_of(tangents: np.ndarray) -> np.ndarray:
-    return tangents[:, ::-1] * np.array([1, -1], np.float32)
