@@ -154,9 +154,11 @@ def test_a_frozen_viewer_process_holds_up_no_file_run(squares, tmp_path):
         viewer.send_signal(signal.SIGSTOP)
         try:
             echoed = sfg("topic", "echo", endpoint).stdout
+            assert process.wait(60) == 0
+            assert not viewer.is_running()
         finally:
-            viewer.send_signal(signal.SIGCONT)
-        assert process.wait(60) == 0
+            if viewer.is_running():
+                viewer.kill()
     assert len(echoed.splitlines()) == len(read_labels(out)) == 300
 
 

@@ -27,6 +27,7 @@ _PREVIEW_RATE, _FULL_SPEED_PREVIEW_RATE = 30, 3
 _FRAME_LEAD_SECONDS = 0.05
 _SERVICE_SECONDS = 0.02
 _STEP_MS = 5
+_VIEWER_PATIENCE_SECONDS = 2
 
 
 class GatewayNode(Node):
@@ -64,13 +65,9 @@ class GatewayNode(Node):
         except Exception:
             self.context.signals.failed = True
             raise
-        if self.context.signals.drain:
-            return
-        if self._metronome:
-            log.info("finished; close the page to quit")
-            self._serve_until(lambda: not self._page_open())
-        elif self.context.config.view and not (self._watched or self.context.live):
-            log.info("the run ended before the page was opened; --record it, and `sfg view` the recording")
+        if not self.context.signals.drain:
+            self._see_the_page_out()
+        self.context.publisher.end(patience=_VIEWER_PATIENCE_SECONDS)
 
     def deliver(self, delivery: wire.Delivery) -> None:
         self._latest[delivery.topic] = delivery
@@ -130,6 +127,13 @@ class GatewayNode(Node):
         for outlet in self._outlets:
             if outlet.wants(topic):
                 outlet.offer(parts)
+
+    def _see_the_page_out(self) -> None:
+        if self._metronome:
+            log.info("finished; close the page to quit")
+            self._serve_until(lambda: not self._page_open())
+        elif self.context.config.view and not (self._watched or self.context.live):
+            log.info("the run ended before the page was opened; --record it, and `sfg view` the recording")
 
     def _wait_to_show(self, labels: Labels, metronome: Metronome) -> None:
         self._serve_until(self._anyone_playing)

@@ -5,6 +5,7 @@ the publisher who has joined, and later who has left, so that neither the start 
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 
@@ -93,16 +94,16 @@ class Publisher:
                     self._check_stop(True)
                     raise PeerLost(f"the node '{self._expected[greeting]}' went away")
 
-    def end(self, failure: str = "") -> None:
-        """End every topic, and wait until the subscribers have read that far."""
+    def end(self, failure: str = "", patience: float = math.inf) -> None:
+        """End every topic, and wait up to `patience` seconds until the subscribers have read that far."""
         if self._ended:
             return
         if not failure:
             # A node that is being restarted must hear the end too.
             self.wait_for_subscribers()
-        self._ended = True
+        self._ended, give_up_at = True, time.monotonic() + patience
         # Repeated, because a full queue drops an end as it does anything else.
-        while self._present:
+        while self._present and time.monotonic() < give_up_at:
             for topic in self._topics:
                 self.offer(topic, EndOfStream(failed=bool(failure), cause=failure))
             self.take_roll(POLL_MS)

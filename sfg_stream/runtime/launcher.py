@@ -91,6 +91,7 @@ class _Launcher:
                 while self._running and self._in_time():
                     self._listen(reports, on_progress)
                     self._reap()
+                    self._dismiss_the_viewer()
                     self._keep_a_spare()
         finally:
             if self._spare:
@@ -164,6 +165,13 @@ class _Launcher:
                 self._drain()
             elif outcome.error is not None or outcome.aborted:
                 self._abort()
+
+    def _dismiss_the_viewer(self) -> None:
+        """Once the gateway is done, the viewer has nothing to show or to save, and its process may be frozen."""
+        gateway, viewer = self._finished.get("gateway"), self._running.get("viewer")
+        if gateway and gateway.error is None and isinstance(viewer, ProcessNode):
+            viewer.kill()
+            del self._running["viewer"]
 
     def _may_restart(self, name: str) -> bool:
         recent = sum(at > time.monotonic() - 60 for at in self._restarted_at[name])
