@@ -9,7 +9,7 @@ from functools import partial
 from sfg_stream import topics
 from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.config.plugins import prepare
-from sfg_stream.errors import InputError
+from sfg_stream.errors import PeerLost
 from sfg_stream.labels import Labels
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.runtime.context import Context
@@ -48,8 +48,10 @@ class IngestNode(Node):
             else:
                 with closing(self._open()) as source:
                     self._run_file(source)
-        except InputError:
-            # The frames before the bad one still get their labels.
+        except PeerLost:
+            raise
+        except Exception:
+            # Winding down allows only seconds, and the frames before the bad one get their labels however slow.
             while len(self._pacer) and not (self.context.live and self._pacer.overdue(time.monotonic())):
                 self._follow_labels(POLL_MS)
             raise

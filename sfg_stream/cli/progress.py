@@ -2,13 +2,18 @@
 
 import sys
 import time
+from collections.abc import Iterator
 
 import click
 from tqdm import tqdm
 
 from sfg_stream.config import Config
+from sfg_stream.errors import InputError
 from sfg_stream.messages import Diagnostics
+from sfg_stream.runtime.graph import Graph
 from sfg_stream.runtime.launcher import Report, launch
+from sfg_stream.runtime.outputs import WRITERS
+from sfg_stream.wording import counted
 
 _LOGGED_STATUS_SECONDS = 10
 
@@ -16,23 +21,27 @@ _LOGGED_STATUS_SECONDS = 10
 def run_graph(config: Config, only: str | None = None, outputs: bool = True) -> int:
     """Returns the exit status. With `outputs`, the summary lists the files written."""
     if config.wait_for and config.publish and not only:
-        click.echo(f"sfg: waiting for {_count(config.wait_for, 'subscriber')} at {config.publish}", err=True)
+        click.echo(f"sfg: waiting for {counted(config.wait_for, 'subscriber')} at {config.publish}", err=True)
     display = _Display()
     try:
         report = launch(config, display.update, only)
     finally:
         display.close()
+    sources = report.of_kind("ingest")
+    ran_to_the_end = len(sources) == len(config.sources) and not (report.stop_signal or any(report.graph.live.values()))
+    if ran_to_the_end and not any(source.frames for source in sources):
+        raise InputError("there is no frame to label in that input, or in that span of it")
     click.echo(_summary(report, only, outputs and not only), err=True)
     of_files = [node for node in report.nodes.values() if not _is_live(report, node)]
     if any(node.errors for node in of_files):
         click.echo("sfg: the run is incomplete: some of the input could not be read", err=True)
         return 1
     # A signal is how a live run normally ends, but it leaves a file unfinished.
-    unfinished = any(node.frames != node.total for node in _counted(report, only) if node in of_files)
+    unfinished = any(node.frames != node.total for node in _own_nodes(report, only) if node in of_files)
     return 128 + report.stop_signal if report.stop_signal and unfinished else 0
 
 
-def _counted(report: Report, only: str | None) -> list[Diagnostics]:
+def _own_nodes(report: Report, only: str | None) -> list[Diagnostics]:
     """The nodes whose frames are the run's."""
     return [report.nodes[only]] if only else report.of_kind("ingest")
 
@@ -68,25 +77,27 @@ class _Display:
 
 def _status(report: Report) -> str:
     return " | ".join(
-        f"{report.graph.nodes[source.node].sources[0]}: {_count(source.frames, 'frame')}, {source.rate:.0f} fps,"
+        f"{report.graph.nodes[source.node].sources[0]}: {counted(source.frames, 'frame')}, {source.rate:.0f} fps,"
         f" {1000 * source.latency:.0f} ms, {source.drops} dropped" + (f", {source.shed} eased" if source.shed else "")
         for source in report.of_kind("ingest")
     )
 
 
 def _summary(report: Report, only: str | None, outputs: bool) -> str:
-    counted = _counted(report, only)
-    frames, rate = sum(node.frames for node in counted), sum(node.rate for node in counted)
+    own = _own_nodes(report, only)
+    frames, rate = sum(node.frames for node in own), sum(node.rate for node in own)
     verb = f"{only} handled" if only else "labelled"
-    parts = [f"{verb} {_count(frames, 'frame')}" + (f" at {rate:.1f} fps" if rate else "")]
+    parts = [f"{verb} {counted(frames, 'frame')}" + (f" at {rate:.1f} fps" if rate else "")]
     parts += [f"{node.node} dropped {node.drops}" for node in report.nodes.values() if node.drops]
-    parts += [f"{node.shed} eased with less work to keep up" for node in counted if node.shed]
-    parts += [f"{node.node} had {_count(node.errors, 'error')}" for node in report.nodes.values() if node.errors]
-    config = report.graph.config
-    if (written := [path for path in (config.out, config.overlay, config.record) if path]) and frames and outputs:
+    if eased := sum(node.shed for node in own):
+        parts.append(f"{eased} eased with less work to keep up")
+    parts += [f"{node.node} had {counted(node.errors, 'error')}" for node in report.nodes.values() if node.errors]
+    if (written := list(_written(report.graph))) and frames and outputs:
         parts.append(f"wrote {', '.join(written)}")
     return f"sfg: {'stopped; ' if report.stop_signal else ''}{'; '.join(parts)}"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _written(graph: Graph) -> Iterator[str]:
+    for key, kind in WRITERS.items():
+        if path := getattr(graph.config, key):
+            yield from (str(graph.output_path(node, path)) for node in graph.nodes.values() if node.kind == kind)

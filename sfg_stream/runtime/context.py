@@ -98,11 +98,8 @@ class Context:
         return delivery
 
     def output_path(self, path: str) -> Path:
-        """Where to write `path`. Each source's own node gets a file, and so does a node that was restarted."""
-        target = Path(path)
-        own_source = self.spec.sources if len(self.spec.sources) < len(self.config.sources) else ()
-        restart = (f"restart{self.restarts}",) if self.restarts else ()
-        return target.with_stem("-".join((target.stem, *own_source, *restart))) if own_source or restart else target
+        """Where this node should write `path`."""
+        return self.graph.output_path(self.spec, path, self.restarts)
 
     def wind_down(self, failure: str) -> None:
         """Pass a failure on, behind the frames already sent, so that those still reach the outputs.

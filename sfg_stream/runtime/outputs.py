@@ -1,5 +1,6 @@
 """Checking, before anything runs, that the outputs can be written and would destroy no input and no recording."""
 
+import mimetypes
 import os
 import re
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from sfg_stream.inputs.bag_files import bag_members, is_bag
 from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
 from sfg_stream.recording.format import is_expendable, profile_of
 
-_WRITERS = {"out": "writer", "overlay": "overlay", "record": "recorder"}
+WRITERS = {"out": "writer", "overlay": "overlay", "record": "recorder"}
+"""For each key of the config that names an output, the node that writes it."""
 _READ_FROM_FOLDERS = IMAGE_SUFFIXES | {".json", ".npy"}
 
 _Identity = tuple[int, int]
@@ -22,7 +24,7 @@ def check_outputs(config: Config, config_file: Path | None = None, only: str | N
     """With `only`, just that node's output: the others may be written on other hosts."""
     outputs = {
         f"--{key}": Path(getattr(config, key))
-        for key, node in _WRITERS.items()
+        for key, node in WRITERS.items()
         if getattr(config, key) and (only is None or only.endswith(node))
     }
     if not outputs:
@@ -36,6 +38,8 @@ def check_outputs(config: Config, config_file: Path | None = None, only: str | N
                 raise InputError(f"{option} {output} would write over the input {source}")
             if not config.overwrite and _is_precious(option, target):
                 raise InputError(f"{option} {output}: {target} already exists; give --overwrite to replace it")
+    if "--out" in outputs and str(mimetypes.guess_type(outputs["--out"])[0]).startswith(("image/", "video/")):
+        raise InputError(f"--out {config.out}: --out writes labels as JSON lines; for pictures, use --overlay")
     for (option, output), (other_option, other) in combinations(outputs.items(), 2):
         if (_identity(output) or os.path.realpath(output)) == (_identity(other) or os.path.realpath(other)):
             raise InputError(f"{option} and {other_option} are the same file")
@@ -75,7 +79,7 @@ def _check_read_back(option: str, output: Path, inputs: dict[_Identity, Path]) -
 
 
 def _at_risk(option: str, output: Path, config: Config) -> Iterator[Path]:
-    """The output, and what exists under the names that `Context.output_path` and the overlay derive from it."""
+    """The output, and what exists under the names that `Graph.output_path` and the overlay derive from it."""
     endings = ""
     if option == "--overlay" and len(config.sources) > 1:
         endings += f"(-({'|'.join(config.sources)}))?"

@@ -1,6 +1,7 @@
 """Starting a node in a thread or a process, behind one interface."""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -43,14 +44,19 @@ class ProcessNode:
         """The process loads all that a node needs, and then waits for `begin`."""
         self._name, self._signals = name, signals
         self._passed_on: set[str] = set()
+        reading, writing = os.pipe()
+        self._report = os.fdopen(reading, "rb")
         # In its own session, Ctrl-C reaches only the launcher, which then stops the nodes in order.
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _WORKER, name],
+            [sys.executable, "-c", _WORKER, str(writing), name],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            # Not descriptor 2, which another thread may have borrowed to decode an image.
+            stderr=sys.stderr,
+            pass_fds=[writing],
             bufsize=0,
             start_new_session=True,
         )
+        os.close(writing)
         verbose = logging.getLogger("sfg_stream").isEnabledFor(logging.DEBUG)
         self._tell(msgspec.json.encode(Setup(graph.config, graph.socket_folder, verbose)))
 
@@ -70,14 +76,20 @@ class ProcessNode:
         status = self._process.poll()
         if status is None:
             return None
-        if report := self._process.communicate()[0]:
+        if report := self._collect():
             return msgspec.json.decode(report, type=Outcome)
         cause = killed_by(-status) if status < 0 else f"exited with status {status}"
         return Outcome(Diagnostics(self._name), cause, killed=status < 0)
 
     def kill(self) -> None:
         self._process.kill()
+        self._collect()
+
+    def _collect(self) -> bytes:
+        """Wait for the process to end, and read its outcome, if it left one."""
         self._process.communicate()
+        with self._report:
+            return self._report.read()
 
     def _tell(self, line: bytes) -> None:
         assert self._process.stdin is not None

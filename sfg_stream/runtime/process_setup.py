@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from sfg_stream.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
 from sfg_stream.redaction import redact
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -60,9 +59,13 @@ def configure_logging(verbose: bool) -> None:
 
 @contextmanager
 def on_stop_signal(handle: Callable[[int], None]) -> Iterator[None]:
-    previous = [signal.signal(number, lambda received, _: handle(received)) for number in STOP_SIGNALS]
+    """Ctrl-C, SIGTERM, and the closing of the terminal, unless `nohup` has said to go on without it."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    previous = [signal.signal(number, lambda received, _: handle(received)) for number in numbers]
     try:
         yield
     finally:
-        for number, handler in zip(STOP_SIGNALS, previous, strict=True):
+        for number, handler in zip(numbers, previous, strict=True):
             signal.signal(number, handler)

@@ -1,7 +1,8 @@
 """A node in a process of its own.
 
 The launcher writes lines to standard input: a `Setup`, an `Order`, then the names of signals as they are set. It keeps
-the pipe open, so the end of input means that the launcher is gone. The `Outcome` goes to standard output.
+the pipe open, so the end of input means that the launcher is gone. The `Outcome` goes to the descriptor that
+the first argument numbers, which leaves standard output to the node, as in a thread.
 """
 
 import os
@@ -43,16 +44,15 @@ class Order:
 
 def main() -> None:
     configure_libraries()
-    # Keep standard output for the outcome, whatever a plugin prints.
-    results = os.fdopen(os.dup(1), "wb", buffering=0)
-    os.dup2(2, 1)
+    results = os.fdopen(int(sys.argv[1]), "wb", buffering=0)
+    os.set_inheritable(results.fileno(), False)
     if not (line := sys.stdin.buffer.readline()):
         return
     setup = msgspec.json.decode(line, type=Setup)
     separate_stderr()
     configure_logging(setup.verbose)
     graph = Graph(setup.config, launched_whole=True, socket_folder=setup.socket_folder)
-    if sys.argv[1:] == [SPARE]:
+    if sys.argv[-1] == SPARE:
         _start_numba()
     if not (line := sys.stdin.buffer.readline()):
         return
