@@ -92,3 +92,9 @@ def test_imports_point_one_way():
 
     assert importers("sfg_stream", "sfg_(nodes|plugins)") == []
     assert importers("sfg_stream/vision", r"(zmq|sfg_stream\.(bus|runtime|wire))") == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_reported_with_the_files_name(scene_set):
+    said = sfg("run", scene_set / "images", "--preset", "paper", "--out", "/dev/full", status=1).stderr
+    assert "writer: can't write /dev/full: No space left on device" in said

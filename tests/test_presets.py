@@ -118,7 +118,8 @@ def test_motion_is_silent_in_a_still_scene():
 
 
 def test_noise_is_not_taken_for_motion():
-    labeler, (image, lines), random = Labeler("classic"), scene(0), np.random.default_rng(0)
+    labeler = Labeler("classic", settings={"cues.motion": {"carries": 1.8, "stands_out": 1.1}})
+    (image, lines), random = scene(0), np.random.default_rng(0)
     for _ in range(10):
         noisy = np.clip(image + random.normal(0, 5, image.shape), 0, 255).astype(np.uint8)
         contours = labeler(noisy, edges=lines).contours

@@ -1,8 +1,10 @@
 """Writes the labels file."""
 
+from contextlib import suppress
 from typing import BinaryIO
 
 from sfg_stream import topics
+from sfg_stream.errors import SfgError
 from sfg_stream.labels import Labels
 from sfg_stream.labels_file import to_line
 from sfg_stream.runtime.node import Node
@@ -15,10 +17,16 @@ class WriterNode(Node):
 
     def receive(self, message: Labels) -> None:
         # Opened late, so that a run that fails to start leaves an earlier file as it was.
-        self._file = self._file or self.context.output_path(str(self.context.config.out)).open("wb")
-        self._file.write(to_line(message))
-        self._file.flush()
+        path = self.context.output_path(str(self.context.config.out))
+        try:
+            self._file = self._file or path.open("wb")
+            self._file.write(to_line(message))
+            self._file.flush()
+        except OSError as error:
+            raise SfgError(f"can't write {path}: {error.strerror}") from None
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            # Every line was flushed, so closing can only repeat an error that has been reported.
+            with suppress(OSError):
+                self._file.close()
