@@ -31,6 +31,7 @@ from sfg_stream.inputs.pixels import PixelConverter
 from sfg_stream.messages import Frame
 from sfg_stream.plugin import Capture
 from sfg_stream.ros import FILES
+from sfg_stream.runtime.process_setup import configure_libraries
 from sfg_stream.vision.images import to_bgr
 
 _TOOLS = Path(__file__).absolute().parent
@@ -119,6 +120,8 @@ def receive(way: str, endpoint: str, count: int) -> list[float]:
         node.create_subscription(Image, _TOPIC, lambda _: times.append(time.monotonic()), 100)
         _spin_until(node, lambda: len(times) == count)
         return times
+    # As in a node's own process.
+    configure_libraries()
     with closing(Transport()) as transport:
         subscription = Subscription(transport, [endpoint], "receiver", 4)
         subscription.join(_TOPIC)

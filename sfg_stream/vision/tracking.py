@@ -78,11 +78,13 @@ def _match(
                 dx, dy = old_positions[old, 0] - x, old_positions[old, 1] - y
                 across, along = (dx * nx + dy * ny) / drift, (dx * ny - dy * nx) / reach
                 alignment = nx * old_normals[old, 0] + ny * old_normals[old, 1]
-                if abs(across) > 1 or abs(along) > 1 or abs(alignment) < _MIN_ALIGNMENT:
+                cost = across * across + 0.5 * along * along + 2 * (1 - abs(alignment))
+                # One branch, not four: most candidates fail, each for its own reason.
+                if (cost >= best) | (abs(across) > 1) | (abs(along) > 1) | (abs(alignment) < _MIN_ALIGNMENT):
                     continue
                 left = 0 if alignment > 0 else 1
                 change = abs(shades[new, 0] - old_shades[old, left]) + abs(shades[new, 1] - old_shades[old, 1 - left])
-                cost = across * across + 0.5 * along * along + 2 * (1 - abs(alignment)) + change / _SHADE_SCALE
+                cost += change / _SHADE_SCALE
                 if cost < best:
                     best, predecessors[new], directions[new] = cost, old, 1 - 2 * left
         costs[new] = best
