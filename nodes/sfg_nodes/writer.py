@@ -7,23 +7,27 @@ from sfg_stream import topics
 from sfg_stream.errors import SfgError
 from sfg_stream.labels import Labels
 from sfg_stream.labels_file import to_line
+from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
 
 
 class WriterNode(Node):
     inputs = (topics.FIGURE_GROUND,)
     backlog = 256
-    _file: BinaryIO | None = None
+
+    def __init__(self, context: Context, /) -> None:
+        super().__init__(context)
+        self._path = context.output_path(str(context.config.out))
+        self._file: BinaryIO | None = None
 
     def receive(self, message: Labels) -> None:
-        # Opened late, so that a run that fails to start leaves an earlier file as it was.
-        path = self.context.output_path(str(self.context.config.out))
         try:
-            self._file = self._file or path.open("wb")
+            # Opened late, so that a run that fails to start leaves an earlier file as it was.
+            self._file = self._file or self._path.open("wb")
             self._file.write(to_line(message))
             self._file.flush()
         except OSError as error:
-            raise SfgError(f"can't write {path}: {error.strerror}") from None
+            raise SfgError(f"can't write {self._path}: {error.strerror}") from None
 
     def close(self) -> None:
         if self._file:
