@@ -111,6 +111,17 @@ def test_threads_processes_and_a_node_started_alone_can_be_mixed(clip, expected,
     assert (tmp_path / "out").read_bytes() == expected
 
 
+@pytest.mark.parametrize("alone", ["ingest", "cues"])
+def test_a_command_sums_up_only_the_nodes_that_it_ran(alone, tmp_path):
+    # So short that the last report heard from the other command's nodes is from before their first frame.
+    clip = write_clip(tmp_path / "clip.avi", 2)
+    shared = (*PAPER, f"--set=source.uri={clip}", f"--set=base_port={free_ports()}")
+    shared += (f"--set=nodes.{alone}.placement=external", f"--set=overlay={tmp_path}/overlay")
+    with running("node", alone, *shared) as node, running("run", *shared) as rest:
+        assert "labelled 2 frames" in finish(rest)
+        assert f"{alone} handled 2 frames" in finish(node)
+
+
 def test_nodes_started_alone_in_any_order_give_the_same_labels(clip, expected, tmp_path):
     config = example_config("nodes-alone", tmp_path, {"video.mp4": clip, "5600": free_ports()})
     nodes = []

@@ -37,13 +37,14 @@ def run_graph(config: Config, only: str | None = None, outputs: bool = True) -> 
         click.echo("sfg: the run is incomplete: some of the input could not be read", err=True)
         return 1
     # A signal is how a live run normally ends, but it leaves a file unfinished.
-    unfinished = any(node.frames != node.total for node in _own_nodes(report, only) if node in of_files)
+    unfinished = any(node.frames != node.total for node in _first_nodes(report) if node in of_files)
     return 128 + report.stop_signal if report.stop_signal and unfinished else 0
 
 
-def _own_nodes(report: Report, only: str | None) -> list[Diagnostics]:
-    """The nodes whose frames are the run's."""
-    return [report.nodes[only]] if only else report.of_kind("ingest")
+def _first_nodes(report: Report) -> list[Diagnostics]:
+    """The nodes whose frames are the run's: of those launched, the first that each source reaches."""
+    firsts = {source: name for name in reversed(report.nodes) for source in report.graph.nodes[name].sources}
+    return [node for name, node in report.nodes.items() if name in firsts.values()]
 
 
 def _is_live(report: Report, node: Diagnostics) -> bool:
@@ -84,7 +85,7 @@ def _status(report: Report) -> str:
 
 
 def _summary(report: Report, only: str | None, outputs: bool) -> str:
-    own = _own_nodes(report, only)
+    own = _first_nodes(report)
     frames, rate = sum(node.frames for node in own), sum(node.rate for node in own)
     verb = f"{only} handled" if only else "labelled"
     parts = [f"{verb} {counted(frames, 'frame')}" + (f" at {rate:.1f} fps" if rate else "")]

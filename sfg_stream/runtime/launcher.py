@@ -32,7 +32,7 @@ _SPARE_DELAY_SECONDS = 2
 
 @dataclass(frozen=True)
 class Report:
-    """The state of a graph, while it runs or at its end."""
+    """The state of a graph while it runs, or at the end that of the nodes that were launched."""
 
     graph: Graph
     nodes: dict[str, Diagnostics]
@@ -99,7 +99,9 @@ class _Launcher:
             self._stop_the_rest()
         for outcome in sorted(self._finished.values(), key=lambda outcome: outcome.knock_on):
             outcome.raise_error()
-        return Report(self._graph, self._reports, self._stop_signal)
+        # The last report heard from a node that another command runs may be from any moment of its run.
+        ours = {node.name: self._reports[node.name] for node in self._ours if node.name in self._reports}
+        return Report(self._graph, ours, self._stop_signal)
 
     def _stop_the_rest(self) -> None:
         # Reached with time left only by an error of our own, and then too the outputs should be finished.
