@@ -48,8 +48,13 @@ class Delivery:
     run: str
     counter: int
     message: Any
-    parts: Parts
-    """As received, for passing on unchanged."""
+    received: Parts | None = None
+    """None for a message that came from another thread without being encoded."""
+
+    @property
+    def parts(self) -> Parts:
+        """For passing it on unchanged."""
+        return self.received or encode(self.topic, self.message, self.run, self.counter)
 
 
 def encode(
@@ -73,10 +78,13 @@ class Encoder:
         self._counters: Counter[str] = Counter()
 
     def __call__(self, topic: str, message: object) -> list[Any]:
+        return encode(topic, message, self._run, self.number(topic, message).counter, self._compress, self._quality)
+
+    def number(self, topic: str, message: object) -> Delivery:
         counter = self._counters[topic]
         # An end may be repeated, and that should not look like a loss.
         self._counters[topic] += not isinstance(message, EndOfStream)
-        return encode(topic, message, self._run, counter, self._compress, self._quality)
+        return Delivery(topic, self._run, counter, message)
 
 
 class _Envelope(msgspec.Struct):
@@ -85,19 +93,15 @@ class _Envelope(msgspec.Struct):
     counter: Annotated[int, msgspec.Meta(ge=0)]
 
 
-def decode(parts: Parts, trusted: bool = False) -> Delivery:
-    """Raises MessageError, and nothing else, for bytes that aren't a valid message.
-
-    `trusted` skips the checks on values, for a message that this very process encoded.
-    """
+def decode(parts: Parts) -> Delivery:
+    """Raises MessageError, and nothing else, for bytes that aren't a valid message."""
     try:
         body = msgpack.unpackb(parts[1], max_array_len=min(len(parts[1]), MAX_CONTOURS))
         if body["version"] != VERSION:
             raise MessageError(f"message version {body['version']!r:.20} is not supported; this is version {VERSION}")
         envelope = msgspec.convert(body, _Envelope)
         message: Any = msgspec.convert(body, TYPES[envelope.type], dec_hook=_ArrayUnpacker(parts[2:]))
-        if not trusted:
-            vet(message)
+        vet(message)
         return Delivery(bytes(parts[0]).decode(), envelope.run, envelope.counter, message, parts)
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         raise MessageError(f"malformed message: {describe(error):.200}") from error

@@ -34,6 +34,7 @@ class GatewayNode(Node):
     inputs = (topics.FIGURE_GROUND,)
     outputs = (topics.LIFELINE,)
     backlog = 64
+    read_only = True
 
     def __init__(self, context: Context, /, playback: bool | None = None) -> None:
         """With `playback`, files run at their own speed and only while watched; `is_for_watching` is the default."""

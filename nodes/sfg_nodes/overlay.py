@@ -13,7 +13,7 @@ from sfg_stream.vision.drawing import draw
 
 class OverlayNode(Node):
     inputs = (topics.FRAMES, topics.FIGURE_GROUND)
-    per_source = True
+    per_source = read_only = True
 
     def __init__(self, context: Context, /, min_occlusion: Share = 0.5, legend: bool = True) -> None:
         super().__init__(context)

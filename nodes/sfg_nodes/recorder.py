@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 class RecorderNode(Node):
     inputs = (topics.FRAMES, topics.FIGURE_GROUND)
     backlog = 64
+    read_only = True
 
     def __init__(self, context: Context, /, quality: Annotated[int, Meta(ge=1, le=100)] | None = None) -> None:
         """Frames are stored without loss, or as JPEG if `quality` is given."""

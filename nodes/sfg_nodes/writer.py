@@ -14,6 +14,7 @@ from sfg_stream.runtime.node import Node
 class WriterNode(Node):
     inputs = (topics.FIGURE_GROUND,)
     backlog = 256
+    read_only = True
 
     def __init__(self, context: Context, /) -> None:
         super().__init__(context)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 import zmq
 
 from sfg_stream import wire
+from sfg_stream.bus import loans
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, receive_parts
 from sfg_stream.errors import PeerLost
@@ -25,6 +26,10 @@ _SEND_QUEUE = 4
 
 def _greeting(node: str, topic: str) -> bytes:
     return f"~{node}{topic}".encode()
+
+
+def _is_in_process(endpoint: str) -> bool:
+    return endpoint.startswith("inproc://")
 
 
 class Publisher:
@@ -55,7 +60,7 @@ class Publisher:
         self._expected = {_greeting(node, topic): node for topic, nodes in subscribers.items() for node in nodes}
         self._present: set[bytes] = set()
         self._lossless, self._check_stop = lossless, check_stop
-        self._encode = wire.Encoder(compress)
+        self._encoder, self._in_process = wire.Encoder(compress), _is_in_process(endpoint)
         self.begun = self._ended = False
 
     def wait_for_subscribers(self) -> None:
@@ -70,14 +75,14 @@ class Publisher:
         self.begun = True
 
     def publish(self, topic: str, message: object) -> None:
-        parts = self._encode(topic, message)
+        parts = self._pack(topic, message)
         while not self._send(parts, 0):
             self._check_stop(False)
             self.take_roll()
 
     def offer(self, topic: str, message: object) -> None:
         """Publish if that takes no waiting."""
-        self._send(self._encode(topic, message), zmq.NOBLOCK)
+        self._send(self._pack(topic, message), zmq.NOBLOCK)
 
     def take_roll(self, timeout_ms: int = 0) -> None:
         """Note who has joined or left. A lossless stream can't go on without one of its subscribers."""
@@ -112,6 +117,9 @@ class Publisher:
     def close(self) -> None:
         self._socket.close()
 
+    def _pack(self, topic: str, message: object) -> wire.Parts:
+        return loans.lend(self._encoder.number(topic, message)) if self._in_process else self._encoder(topic, message)
+
     def _send(self, parts: wire.Parts, flags: int) -> bool:
         try:
             self._socket.send_multipart(parts, flags, copy=False)
@@ -126,8 +134,7 @@ class Subscription:
     ) -> None:
         """A `watched` one has a `connection`, and raises InputError if a publisher's keys don't fit."""
         endpoints, options = list(endpoints), {zmq.RCVHWM: queue, zmq.RECONNECT_IVL: 20}
-        self._in_process = all(endpoint.startswith("inproc://") for endpoint in endpoints)
-        watched = watched and not self._in_process
+        watched = watched and not all(map(_is_in_process, endpoints))
         self.connection = Connection(transport, zmq.SUB, endpoints, options) if watched else None
         self._socket = self.connection.socket if self.connection else transport.connect(zmq.SUB, endpoints, options)
         self._node = node
@@ -143,7 +150,7 @@ class Subscription:
     def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
         """Raises MessageError for a message that can't be read."""
         parts = self.connection.receive(timeout_ms) if self.connection else receive_parts(self._socket, timeout_ms)
-        return wire.decode(parts, trusted=self._in_process) if parts else None
+        return loans.unpack(parts) if parts else None
 
     def close(self) -> None:
         (self.connection or self._socket).close()

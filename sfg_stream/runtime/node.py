@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, ClassVar
 
 from sfg_stream.messages import EndOfStream
@@ -18,6 +19,8 @@ class Node:
     """Whether each source gets a node of its own, or one node serves them all."""
     backlog: ClassVar[int] = 4
     """How many messages of a live source may wait for this node before more are dropped."""
+    read_only: ClassVar[bool] = False
+    """A promise never to change a message. Such a node shares messages with other threads; any other gets copies."""
 
     def __init__(self, context: Context, /) -> None:
         self.context = context
@@ -43,14 +46,14 @@ class Node:
     def deliver(self, delivery: Delivery) -> None:
         if not isinstance(delivery.message, EndOfStream):
             start = time.perf_counter()
-            self.receive(delivery.message)
+            self.receive(delivery.message if self.read_only or delivery.received else deepcopy(delivery.message))
             self.context.meter.count_frame(time.perf_counter() - start)
 
 
 class StageNode(Node):
     """Publishes what its stage makes of each message."""
 
-    per_source = True
+    per_source = read_only = True
 
     def __init__(self, context: Context, stage: Callable[[Any], object], /) -> None:
         super().__init__(context)

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import zmq
 
-from sfg_stream import topics, wire
+from sfg_stream import topics
+from sfg_stream.bus import loans
 from sfg_stream.bus.transport import receive_parts
 from sfg_stream.errors import MessageError
 from sfg_stream.labels import Labels
@@ -22,7 +23,6 @@ class FrameTap:
         (ingest,) = (node for node in context.graph.nodes.values() if self._topic in node.outputs)
         endpoint = context.graph.endpoint(ingest)
         self._socket = context.transport.connect(zmq.SUB, [endpoint], {zmq.RCVHWM: _QUEUE, zmq.RECONNECT_IVL: 20})
-        self._in_process = endpoint.startswith("inproc://")
         self._pairing = Pairing()
         self._flowing = False
 
@@ -38,7 +38,7 @@ class FrameTap:
         pair = self._pairing.add(labels)
         while not (pair and pair[1] is labels) and (parts := receive_parts(self._socket, 0)):
             with suppress(MessageError):
-                if isinstance(frame := wire.decode(parts, self._in_process).message, Frame):
+                if isinstance(frame := loans.unpack(parts).message, Frame):
                     pair = self._pairing.add(frame) or pair
         return pair
 
