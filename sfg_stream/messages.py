@@ -113,7 +113,9 @@ class Samples:
 
 def left_of(tangents: np.ndarray) -> np.ndarray:
     """(n, 2) directions of travel, each turned to point at its left side: (tx, ty) gives (ty, -tx)."""
-    return tangents[:, ::-1] * np.array([1, -1], np.float32)
+    normals = np.empty_like(tangents)
+    normals[:, 0], normals[:, 1] = tangents[:, 1], -tangents[:, 0]
+    return normals
 
 
 @dataclass(frozen=True, eq=False)

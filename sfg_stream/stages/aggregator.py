@@ -1,6 +1,5 @@
 """Stage 5: votes pooled over time and along contours become labels."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +8,18 @@ from sfg_stream.config import Config
 from sfg_stream.labels import ContourTable, Labels, OriginColumns
 from sfg_stream.messages import Evidence, Samples, SuppliedEdges, View
 from sfg_stream.stages.memory import Memory, Recollection, recall
+from sfg_stream.stages.sampler import spacing_at
 from sfg_stream.vision import tracking, voting
 from sfg_stream.vision.continuation import borrow
 from sfg_stream.vision.polylines import Polylines
 
-# Cutting a contour where it was cut a frame ago costs this share of a new cut.
-_KEEPING_A_CUT = 0.1
 _BARELY = 1e-3
 
 
 class Aggregator:
     def __init__(self, config: Config) -> None:
         self._config = config.aggregator
-        self._spacing = config.sampler.spacing
+        self._sampler = config.sampler
         self._memory: Memory | None = None
         self._next_id = 0
 
@@ -41,16 +39,14 @@ class Aggregator:
             votes = earlier.evidence + (votes - earlier.evidence) / weights
             held = np.float32(self._config.hold) * earlier.sides
 
-        pieces = self._cut(samples, (votes[:sided].sum(axis=0) + held, *votes[sided:]), weights, held)
-        starts = pieces.offsets[:-1]
-        piece_of = np.repeat(np.arange(len(starts)), np.diff(pieces.offsets))
-        means = np.add.reduceat(np.vstack([votes, held]) * weights, starts, axis=1) / np.add.reduceat(weights, starts)
+        pieces = self._cut(samples, np.array((votes[:sided].sum(axis=0) + held, *votes[sided:])), weights, held)
+        means, piece_of = voting.pool(np.concatenate((votes, held[None])), weights, pieces.offsets)
         log_odds = self._log_odds(samples, pieces, means, sided)
         sides = np.sign(log_odds[:sided].sum(axis=0) + log_odds[-1])
-        ids, ages = self._identify(piece_of, len(starts), earlier)
+        ids, ages = self._identify(pieces, earlier)
 
         # Each sample takes on a little of its contour's verdict, to pass on if the contour breaks up.
-        votes += np.float32(self._config.consensus) * (means[:-1, piece_of] - votes)
+        votes += np.float32(self._config.consensus) * (means[:-1].take(piece_of, axis=1) - votes)
         self._memory = Memory(view.header.stamp, view.size, marks, votes, weights, piece_of, ids, ages, sides)
         return Labels(**vars(view.header), contours=self._table(evidence, pieces, log_odds, self._memory))
 
@@ -61,21 +57,14 @@ class Aggregator:
         # On a live graph, the frame that carried a reset may have been lost on its way here.
         if header.stamp < memory.stamp or samples.view.size != memory.size:
             return None
-        return recall(memory, samples, marks, sided, self._spacing * (1 + header.shed), self._config)
+        return recall(memory, samples, marks, sided, spacing_at(self._sampler, header), self._config)
 
-    def _cut(
-        self, samples: Samples, channels: Iterable[np.ndarray], weights: np.ndarray, held: np.ndarray
-    ) -> voting.Pieces:
+    def _cut(self, samples: Samples, votes: np.ndarray, weights: np.ndarray, held: np.ndarray) -> voting.Pieces:
         """Cut where the owner changes, and where an occlusion ends."""
-        config, contours, counts = self._config, samples.contours, np.diff(samples.offsets)
-        mean_weights = np.repeat(np.add.reduceat(weights, samples.offsets[:-1]) / counts.astype(np.float32), counts)
-        worth = samples.lengths / np.float32(config.span) * weights / mean_weights
+        config, contours = self._config, samples.contours
         cost = config.switch_cost_supplied if contours.supplied else config.switch_cost
-        costs = np.where(samples.cuts < 0, np.float32(np.inf), np.float32(cost))
-        costs[1:][held[1:] * held[:-1] < 0] *= _KEEPING_A_CUT
-        labels = np.zeros(len(samples), np.int8)
-        for channel in channels:
-            labels = 2 * labels + (voting.smooth_votes(channel * worth, costs, samples.offsets) > 0)
+        shares = samples.lengths / np.float32(config.span)
+        labels = voting.classify(votes, weights, held, samples.offsets, shares, samples.cuts, float(cost))
         lines = contours.supplied.lines if contours.supplied else contours.lines
         return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=contours.supplied is not None)
 
@@ -88,20 +77,15 @@ class Aggregator:
         log_odds[:sided] = borrow(log_odds[:sided], config.continuation, pieces.offsets, pieces.parents, *places)
         return log_odds
 
-    def _identify(
-        self, piece_of: np.ndarray, count: int, earlier: Recollection | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _identify(self, pieces: voting.Pieces, earlier: Recollection | None) -> tuple[np.ndarray, np.ndarray]:
         """Ids and ages. A contour continues the one that most of its samples come from, unless a larger part does."""
-        ids, ages = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
-        new = np.ones(count, bool)
-        if earlier and self._memory:
-            found = earlier.pieces >= 0
-            parents = tracking.inherit(piece_of[found], earlier.pieces[found], count)
-            new = parents < 0
-            ids, ages = self._memory.ids[parents], self._memory.ages[parents] + 1
-        fresh = self._next_id + np.arange(new.sum())
-        self._next_id += len(fresh)
-        ids[new], ages[new] = fresh % 2**32, 0
+        if earlier and (memory := self._memory):
+            parents = tracking.inherit(pieces.offsets, earlier.pieces, len(memory.ids))
+            ids, ages, new = memory.ids[parents], memory.ages[parents] + 1, np.flatnonzero(parents < 0)
+        else:
+            (ids, ages), new = np.zeros((2, len(pieces.parents)), np.uint32), np.arange(len(pieces.parents))
+        ids[new], ages[new] = np.arange(self._next_id, self._next_id + len(new)) % 2**32, 0
+        self._next_id += len(new)
         return ids, ages
 
     def _table(self, evidence: Evidence, pieces: voting.Pieces, log_odds: np.ndarray, memory: Memory) -> ContourTable:

@@ -9,6 +9,7 @@ from sfg_stream.config import AggregatorConfig
 from sfg_stream.header import Stamp
 from sfg_stream.messages import Samples
 from sfg_stream.vision import tracking
+from sfg_stream.vision.compiled import brief_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +47,32 @@ def recall(
 ) -> Recollection:
     """The first `sided` channels change sign where a contour is now traced the other way."""
     assert samples.flow is not None
-    predecessors, directions, costs = tracking.match(
-        marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift
-    )
+    matches = tracking.match(marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift)
     elapsed = (samples.view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
     fading = math.exp(-elapsed / config.memory) if config.memory else 0.0
-    found = predecessors >= 0
-    evidence = memory.evidence.take(predecessors, axis=1)
-    evidence[:sided] *= directions
-    weights = memory.weights[predecessors] * found * np.float32(fading) * np.exp(-np.float32(config.caution) * costs**2)
-    pieces = memory.pieces[predecessors]
-    sides = memory.sides[pieces] * directions * np.minimum(weights, 1)
-    return Recollection(evidence, weights, np.where(found, pieces, -1), sides)
+    kept = memory.evidence, memory.weights, memory.pieces, memory.sides
+    return Recollection(*_carry(*kept, *matches, sided, fading, float(config.caution)))
+
+
+@brief_kernel
+def _carry(
+    old_evidence: np.ndarray,
+    old_weights: np.ndarray,
+    old_pieces: np.ndarray,
+    old_sides: np.ndarray,
+    predecessors: np.ndarray,
+    directions: np.ndarray,
+    costs: np.ndarray,
+    sided: int,
+    fading: float,
+    caution: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    evidence, pieces = np.zeros((len(old_evidence), len(costs)), np.float32), np.full(len(costs), -1, np.int32)
+    weights, sides = np.zeros(len(costs), np.float32), np.zeros(len(costs), np.float32)
+    for i, old in enumerate(predecessors):
+        if old >= 0:
+            for channel in range(len(evidence)):
+                evidence[channel, i] = old_evidence[channel, old] * (directions[i] if channel < sided else 1)
+            weights[i], pieces[i] = old_weights[old] * fading * math.exp(-caution * costs[i] ** 2), old_pieces[old]
+            sides[i] = old_sides[pieces[i]] * directions[i] * min(weights[i], 1)
+    return evidence, weights, pieces, sides

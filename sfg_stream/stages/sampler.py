@@ -2,10 +2,15 @@
 
 from dataclasses import replace
 
-from sfg_stream.config import Config
+from sfg_stream.config import Config, SamplerConfig
+from sfg_stream.header import Header
 from sfg_stream.messages import Contours, Samples
 from sfg_stream.vision.flow import FlowEstimator
 from sfg_stream.vision.sampling import sample
+
+
+def spacing_at(config: SamplerConfig, header: Header) -> float:
+    return config.spacing * (1 + header.shed)
 
 
 class Sampler:
@@ -20,5 +25,5 @@ class Sampler:
         flow = self._flow(view.gray)
         if flow is None and not view.header.reset:
             contours = replace(contours, view=replace(view, header=replace(view.header, reset=True)))
-        spacing = self._config.spacing * (1 + view.header.shed)
+        spacing = spacing_at(self._config, view.header)
         return Samples(contours, *sample(contours.lines, spacing, self._config.smoothing), flow)

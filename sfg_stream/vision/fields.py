@@ -16,6 +16,17 @@ def read_field(field: np.ndarray, positions: np.ndarray, size: tuple[int, int]) 
 
 
 @brief_kernel
+def beside(positions: np.ndarray, normals: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """(len(reaches) * n, 2): all the positions moved the first reach along their normals, then the second, and so on."""
+    places = np.empty((len(reaches) * len(positions), 2), np.float32)
+    for which, reach in enumerate(reaches):
+        for i in range(len(positions)):
+            for axis in range(2):
+                places[which * len(positions) + i, axis] = positions[i, axis] + reach * normals[i, axis]
+    return places
+
+
+@brief_kernel
 def _interpolate(field: np.ndarray, positions: np.ndarray, scale_x: float, scale_y: float) -> np.ndarray:
     height, width, channels = field.shape
     values = np.empty((len(positions), channels), np.float32)

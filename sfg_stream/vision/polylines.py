@@ -50,8 +50,12 @@ class Polylines:
         """The same lines on the image resized from one (width, height) to another."""
         if old_size == new_size:
             return self
-        scale = np.divide(new_size, old_size).astype(np.float32)
-        return Polylines(self.points * scale + (scale - 1) / 2, self.offsets, self.closed)
+        # By column, because NumPy is slow along rows of two.
+        points = np.empty(self.points.shape, np.float32)
+        for axis in range(2):
+            scale = np.float32(new_size[axis] / old_size[axis])
+            points[:, axis] = self.points[:, axis] * scale + np.float32((scale - 1) / 2)
+        return Polylines(points, self.offsets, self.closed)
 
     def without(self, dropped: np.ndarray) -> "Polylines":
         """Leave out the points where `dropped` is true, breaking their lines there."""

@@ -4,21 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfg_stream.vision.compiled import brief_kernel, kernel
-from sfg_stream.vision.fields import read_field
-from sfg_stream.vision.grid import MAX_NEAR, bucket, near
+from sfg_stream.vision.compiled import brief_kernel
+from sfg_stream.vision.fields import beside, read_field
+from sfg_stream.vision.grid import bucket, near
 from sfg_stream.vision.images import size_of
 
-_FLOW_REACH = 10.0
-_SHADE_REACH = 3.0
-_MIN_ALIGNMENT = 0.7
-_SHADE_SCALE = 60.0
-_MAX_COST = 3.0
+_FLOW_REACHES = np.array([0, 10, -10], np.float32)
+_SHADE_REACHES = np.array([3, -3], np.float32)
+_MIN_ALIGNMENT = np.float32(0.7)
+_SHADE_SCALE = np.float32(60)
+_MAX_COST = np.float32(3)
 _SAME_GUESS = 0.5
+_LANES = 16
+_COST_STEPS = 2**20
 
 
 class Marks(NamedTuple):
-    """Samples as a tracker sees them. `shades` is (n, 2): the gray level to the left and to the right."""
+    """Samples as a tracker sees them. `shades` is (2, n): the gray level to the left and to the right."""
 
     positions: np.ndarray
     normals: np.ndarray
@@ -35,8 +37,8 @@ class Matches(NamedTuple):
 
 
 def mark(gray: np.ndarray, positions: np.ndarray, normals: np.ndarray) -> Marks:
-    sides = [read_field(gray[..., None], positions + side * _SHADE_REACH * normals, size_of(gray)) for side in (1, -1)]
-    return Marks(positions, normals, np.hstack(sides))
+    shades = read_field(gray[..., None], beside(positions, normals, _SHADE_REACHES), size_of(gray))
+    return Marks(positions, normals, shades.reshape(2, len(positions)))
 
 
 def match(now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], spacing: float, drift: float) -> Matches:
@@ -45,70 +47,116 @@ def match(now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], sp
     A boundary moves with its owner, which is not known yet, so the flow of each side is tried as well as its own.
     The predecessor may be `spacing` along the contour and `drift` across it from where the flow leads.
     """
-    steps = np.stack([read_field(flow, now.positions + side * _FLOW_REACH * now.normals, size) for side in (0, 1, -1)])
-    reach = max(spacing, drift)
-    cells = bucket(before.positions, *size, reach)
-    return Matches(*_match(now.positions + steps, now.normals, now.shades, *before, *cells, reach, drift))
+    places = beside(now.positions, now.normals, _FLOW_REACHES)
+    steps = read_field(flow, places, size).reshape(len(_FLOW_REACHES), len(now.positions), 2)
+    reach = float(max(spacing, drift))
+    starts, order = bucket(before.positions, *size, reach)
+    return Matches(*_match(*now, steps, _columns(*before, order), starts, order, reach, float(drift)))
 
 
-@kernel
+@brief_kernel
+def _columns(positions: np.ndarray, normals: np.ndarray, shades: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Rows of x, y, the normal and the two shades, in `order`. The padding has no normal, so it matches nothing."""
+    columns = np.zeros((6, len(order) + _LANES), np.float32)
+    for at in range(len(order)):
+        for axis in range(2):
+            columns[axis, at], columns[2 + axis, at] = positions[order[at], axis], normals[order[at], axis]
+            columns[4 + axis, at] = shades[axis, order[at]]
+    return columns
+
+
+@brief_kernel
 def _match(
-    guesses: np.ndarray,
+    positions: np.ndarray,
     normals: np.ndarray,
     shades: np.ndarray,
-    old_positions: np.ndarray,
-    old_normals: np.ndarray,
-    old_shades: np.ndarray,
-    firsts: np.ndarray,
-    nexts: np.ndarray,
+    steps: np.ndarray,
+    old: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
     reach: float,
     drift: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     predecessors = np.full(len(normals), -1, np.int32)
     directions = np.ones(len(normals), np.float32)
     costs = np.empty(len(normals), np.float32)
-    found = np.empty(MAX_NEAR, np.int32)
+    scales = np.float32(1 / drift), np.float32(1 / reach)
     for new in range(len(normals)):
-        nx, ny, best = normals[new, 0], normals[new, 1], _MAX_COST
-        for guess in range(len(guesses)):
-            x, y = guesses[guess, new, 0], guesses[guess, new, 1]
-            if guess and abs(x - guesses[0, new, 0]) + abs(y - guesses[0, new, 1]) < _SAME_GUESS:
+        normal, sides = (normals[new, 0], normals[new, 1]), (shades[0, new], shades[1, new])
+        best, best_at = int(_MAX_COST * _COST_STEPS), -1
+        for guess in range(len(steps)):
+            step_x, step_y = steps[guess, new, 0], steps[guess, new, 1]
+            if guess and abs(step_x - steps[0, new, 0]) + abs(step_y - steps[0, new, 1]) < _SAME_GUESS:
                 continue
-            for old in found[: near(firsts, nexts, reach, x, y, found)]:
-                dx, dy = old_positions[old, 0] - x, old_positions[old, 1] - y
-                across, along = (dx * nx + dy * ny) / drift, (dx * ny - dy * nx) / reach
-                alignment = nx * old_normals[old, 0] + ny * old_normals[old, 1]
-                cost = across * across + 0.5 * along * along + 2 * (1 - abs(alignment))
-                # One branch, not four: most candidates fail, each for its own reason.
-                if (cost >= best) | (abs(across) > 1) | (abs(along) > 1) | (abs(alignment) < _MIN_ALIGNMENT):
-                    continue
-                left = 0 if alignment > 0 else 1
-                change = abs(shades[new, 0] - old_shades[old, left]) + abs(shades[new, 1] - old_shades[old, 1 - left])
-                cost += change / _SHADE_SCALE
-                if cost < best:
-                    best, predecessors[new], directions[new] = cost, old, 1 - 2 * left
-        costs[new] = best
+            place = positions[new, 0] + step_x, positions[new, 1] + step_y
+            for first, stop in near(starts, reach, *place):
+                for at in range(first, stop, _LANES):
+                    cost, lane = divmod(_cheapest(old, at, place, normal, sides, scales), _LANES)
+                    best, best_at = (cost, at + lane) if cost < best else (best, best_at)
+        costs[new] = best / _COST_STEPS
+        if best_at >= 0:
+            predecessors[new] = order[best_at]
+            directions[new] = 1 if normal[0] * old[2, best_at] + normal[1] * old[3, best_at] > 0 else -1
     return predecessors, directions, costs
 
 
-def inherit(groups: np.ndarray, old_groups: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` groups, the old group that it continues, or -1.
-
-    The arguments pair up the groups of matched samples. The largest overlaps are settled first, and an old group
-    goes to one heir only.
-    """
-    heirs = np.full(count, -1, np.int64)
-    if len(groups):
-        old_count = int(old_groups.max()) + 1
-        pairs, overlaps = np.unique(groups.astype(np.int64) * old_count + old_groups, return_counts=True)
-        _settle(pairs[np.argsort(-overlaps, kind="stable")], old_count, heirs)
-    return heirs
+_Pair = tuple[np.float32, np.float32]
 
 
 @brief_kernel
-def _settle(pairs: np.ndarray, old_count: int, heirs: np.ndarray) -> None:
-    taken = np.zeros(old_count, np.bool_)
-    for pair in pairs:
-        group, old_group = pair // old_count, pair % old_count
-        if heirs[group] < 0 and not taken[old_group]:
-            heirs[group], taken[old_group] = old_group, True
+def _cheapest(old: np.ndarray, first: int, place: _Pair, normal: _Pair, sides: _Pair, scales: _Pair) -> int:
+    """The best of a batch of candidates, as its cost in steps times `_LANES`, plus its lane.
+
+    With a fixed count and no branches, the batch is one pass of SIMD. It may run on into other cells, harmlessly.
+    """
+    (x, y), (nx, ny), (left, right), one = place, normal, sides, np.float32(1)
+    best = np.int32(_MAX_COST * _COST_STEPS * _LANES)
+    for lane in range(_LANES):
+        at = np.uint64(first + lane)
+        dx, dy = old[0, at] - x, old[1, at] - y
+        across, along = (dx * nx + dy * ny) * scales[0], (dx * ny - dy * nx) * scales[1]
+        alignment = nx * old[2, at] + ny * old[3, at]
+        same_way = abs(left - old[4, at]) + abs(right - old[5, at])
+        other_way = abs(left - old[5, at]) + abs(right - old[4, at])
+        cost = across * across + np.float32(0.5) * along * along + np.float32(2) * (one - abs(alignment))
+        cost += (same_way if alignment > 0 else other_way) / _SHADE_SCALE
+        possible = (abs(across) <= one) & (abs(along) <= one) & (abs(alignment) >= _MIN_ALIGNMENT)
+        cost_steps = np.int32((cost if possible else _MAX_COST) * np.float32(_COST_STEPS))
+        best = min(best, np.int32(cost_steps * _LANES + lane))
+    return best
+
+
+def inherit(offsets: np.ndarray, old_groups: np.ndarray, old_count: int) -> np.ndarray:
+    """For each group of samples, `offsets[i]:offsets[i + 1]`, the old group that it continues, or -1.
+
+    `old_groups` is each sample's group in the frame before, or -1. The largest overlaps are settled first, and an old
+    group goes to one heir only.
+    """
+    claims = _claims(offsets, old_groups, old_count)
+    return _settle(claims, np.lexsort(claims), len(offsets) - 1, old_count)
+
+
+@brief_kernel
+def _claims(offsets: np.ndarray, old_groups: np.ndarray, old_count: int) -> np.ndarray:
+    """Rows of an old group, a group that has samples of it, and minus their number."""
+    claims, overlaps, count = np.empty((3, len(old_groups)), np.int32), np.zeros(old_count, np.int32), 0
+    for group in range(len(offsets) - 1):
+        members = old_groups[offsets[group] : offsets[group + 1]]
+        for old in members:
+            if old >= 0:
+                overlaps[old] += 1
+        for old in members:
+            if old >= 0 and overlaps[old]:
+                claims[0, count], claims[1, count], claims[2, count] = old, group, -overlaps[old]
+                overlaps[old], count = 0, count + 1
+    return claims[:, :count].copy()
+
+
+@brief_kernel
+def _settle(claims: np.ndarray, order: np.ndarray, count: int, old_count: int) -> np.ndarray:
+    heirs, taken = np.full(count, -1, np.int32), np.zeros(old_count, np.int32)
+    for claim in order:
+        old, group = claims[0, claim], claims[1, claim]
+        if heirs[group] < 0 and not taken[old]:
+            heirs[group], taken[old] = old, True
+    return heirs

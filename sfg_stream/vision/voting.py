@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfg_stream.vision.arrays import offsets_of
 from sfg_stream.vision.compiled import brief_kernel
 from sfg_stream.vision.polylines import Polylines
+
+# Cutting a contour where it was cut a frame ago costs this share of a new cut.
+_KEEPING_A_CUT = 0.1
 
 
 def independent_votes(lengths: np.ndarray, span: float, correlation: float) -> np.ndarray:
@@ -20,7 +22,38 @@ def independent_votes(lengths: np.ndarray, span: float, correlation: float) -> n
 
 
 @brief_kernel
-def smooth_votes(votes: np.ndarray, costs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def classify(
+    votes: np.ndarray,
+    weights: np.ndarray,
+    held: np.ndarray,
+    offsets: np.ndarray,
+    shares: np.ndarray,
+    cuts: np.ndarray,
+    cost: float,
+) -> np.ndarray:
+    """A label per sample, with a bit for each row of `votes`: its sign, once a change of sign has to pay `cost`.
+
+    A vote counts for its share of an independent one, times its weight over the mean on its line. `held` is the sign
+    that each sample had a frame ago.
+    """
+    worth, costs = np.empty(len(weights), np.float32), np.empty(len(weights), np.float32)
+    for line in range(len(offsets) - 1):
+        first, end = offsets[line], offsets[line + 1]
+        total = 0.0
+        for i in range(first, end):
+            total += weights[i]
+        for i in range(first, end):
+            worth[i] = shares[i] * weights[i] * (end - first) / total
+            costs[i] = np.inf if cuts[i] < 0 else cost * _KEEPING_A_CUT if i and held[i] * held[i - 1] < 0 else cost
+    labels = np.zeros(len(weights), np.int32)
+    for row in votes:
+        for i, belief in enumerate(_smooth(row, worth, costs, offsets)):
+            labels[i] = 2 * labels[i] + (belief > 0)
+    return labels
+
+
+@brief_kernel
+def _smooth(votes: np.ndarray, worth: np.ndarray, costs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each sample's log-odds given all the votes on its contour: the max-marginals of a two-state chain.
 
     `costs` is the log-odds against a change of label just before each sample.
@@ -30,11 +63,11 @@ def smooth_votes(votes: np.ndarray, costs: np.ndarray, offsets: np.ndarray) -> n
         first, end = offsets[line], offsets[line + 1]
         carried = 0.0
         for i in range(first, end):
-            carried = votes[i] + _pass_on(carried, costs[i])
+            carried = votes[i] * worth[i] + _pass_on(carried, costs[i])
             beliefs[i] = carried
         carried = 0.0
         for i in range(end - 1, first, -1):
-            carried = _pass_on(carried + votes[i], costs[i])
+            carried = _pass_on(carried + votes[i] * worth[i], costs[i])
             beliefs[i - 1] += carried
     return beliefs
 
@@ -62,37 +95,79 @@ def cut(lines: Polylines, offsets: np.ndarray, cuts: np.ndarray, labels: np.ndar
     With `share_ends`, neighbouring pieces both hold the vertex between them, so that no length is lost.
     Otherwise every vertex stays in one piece only.
     """
-    begins = cuts > 0
-    begins[1:] &= labels[1:] != labels[:-1]
-    # Two cuts at one vertex would leave a piece without length between them.
-    twins = np.flatnonzero(begins[:-1] & begins[1:] & (cuts[:-1] == cuts[1:]))
-    begins[twins] = begins[twins + 1] = False
-    begins[offsets[:-1]] = True
-    starts = np.flatnonzero(begins)
-    parents = np.searchsorted(offsets, starts, "right") - 1
-    sizes = np.diff(lines.offsets)[parents]
-    is_first, is_last = starts == offsets[parents], np.diff(parents, append=len(lines)) > 0
-    whole = is_first & is_last
+    starts, parents = _starts(offsets, cuts, labels)
+    vertices, bounds, closed = _extents(lines.offsets, lines.closed, offsets, cuts, starts, parents, share_ends)
+    points = _gather(lines.points, lines.offsets, parents, vertices, bounds)
+    return Pieces(starts, parents, vertices, Polylines(points, bounds, closed))
 
-    first = np.where(is_first, 0, cuts[starts])
-    closes_ring = lines.closed[parents] & ~whole & share_ends
-    last = np.where(is_last, sizes - 1 + closes_ring, np.append(first[1:], 0)[: len(first)] - (not share_ends))
-    counts = np.maximum(last - first + 1, 1)
-    bounds = offsets_of(counts)
-    points = _gather(lines.points, lines.offsets[parents], sizes, first, bounds)
-    vertices = np.stack([first % sizes, last % sizes], axis=1).astype(np.int32)
-    pieces = Polylines(points, bounds, lines.closed[parents] & whole)
-    return Pieces(np.append(starts, len(cuts)), parents, vertices, pieces)
+
+@brief_kernel
+def _starts(offsets: np.ndarray, cuts: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces' `offsets` and `parents`."""
+    changes = np.zeros(len(cuts) + 1, np.int32)
+    for i in range(1, len(cuts)):
+        changes[i] = cuts[i] > 0 and labels[i] != labels[i - 1]
+    starts, parents, count = np.empty(len(cuts) + 1, np.int32), np.empty(len(cuts), np.int32), 0
+    for line in range(len(offsets) - 1):
+        for i in range(offsets[line], offsets[line + 1]):
+            # Two cuts at one vertex would leave a piece without length between them.
+            if i == offsets[line] or (
+                changes[i]
+                and not (changes[i - 1] and cuts[i - 1] == cuts[i])
+                and not (changes[i + 1] and cuts[i + 1] == cuts[i])
+            ):
+                starts[count], parents[count] = i, line
+                count += 1
+    starts[count] = len(cuts)
+    return starts[: count + 1], parents[:count]
+
+
+@brief_kernel
+def _extents(
+    line_bounds: np.ndarray,
+    rings: np.ndarray,
+    offsets: np.ndarray,
+    cuts: np.ndarray,
+    starts: np.ndarray,
+    parents: np.ndarray,
+    share_ends: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pieces' `vertices`, and the `offsets` and `closed` of their lines."""
+    vertices, bounds = np.empty((len(parents), 2), np.int32), np.zeros(len(starts), np.int32)
+    closed = np.empty(len(parents), np.bool_)
+    for piece, line in enumerate(parents):
+        size = line_bounds[line + 1] - line_bounds[line]
+        is_first, is_last = starts[piece] == offsets[line], starts[piece + 1] == offsets[line + 1]
+        closed[piece] = rings[line] and is_first and is_last
+        closes_ring = rings[line] and share_ends and not is_first
+        first = 0 if is_first else cuts[starts[piece]]
+        last = size - 1 + closes_ring if is_last else cuts[starts[piece + 1]] - (not share_ends)
+        vertices[piece, 0], vertices[piece, 1] = first % size, last % size
+        bounds[piece + 1] = bounds[piece] + max(last - first + 1, 1)
+    return vertices, bounds, closed
 
 
 @brief_kernel
 def _gather(
-    points: np.ndarray, bases: np.ndarray, sizes: np.ndarray, first: np.ndarray, bounds: np.ndarray
+    points: np.ndarray, line_bounds: np.ndarray, parents: np.ndarray, vertices: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     gathered = np.empty((bounds[-1], 2), np.float32)
-    for piece in range(len(first)):
-        for i in range(bounds[piece + 1] - bounds[piece]):
-            vertex = first[piece] + i
-            source = bases[piece] + (vertex if vertex < sizes[piece] else vertex % sizes[piece])
-            gathered[bounds[piece] + i, 0], gathered[bounds[piece] + i, 1] = points[source, 0], points[source, 1]
+    for piece, line in enumerate(parents):
+        source = line_bounds[line] + vertices[piece, 0]
+        for i in range(bounds[piece], bounds[piece + 1]):
+            gathered[i, 0], gathered[i, 1] = points[source, 0], points[source, 1]
+            source = source + 1 if source + 1 < line_bounds[line + 1] else line_bounds[line]
     return gathered
+
+
+@brief_kernel
+def pool(votes: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean of each row of `votes` on each piece, and the piece of each sample."""
+    means, piece_of = np.empty((len(votes), len(offsets) - 1), np.float32), np.empty(len(weights), np.int32)
+    for piece in range(len(offsets) - 1):
+        for row in range(len(votes)):
+            total = weight = 0.0
+            for i in range(offsets[piece], offsets[piece + 1]):
+                total, weight, piece_of[i] = total + votes[row, i] * weights[i], weight + weights[i], piece
+            means[row, piece] = total / weight
+    return means, piece_of
