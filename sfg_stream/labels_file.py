@@ -1,8 +1,8 @@
 """The labels file: one line of JSON per frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,13 +20,13 @@ VERSION = 1
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 
-def to_record(labels: Labels) -> dict[str, Any]:
-    """The content of a frame's line, with each contour's points left as an array."""
-    return {"version": VERSION, **vars(labels), "contours": _contour_records(labels.contours)}
+def to_record(labels: Labels, points: Iterable[Any] | None = None) -> dict[str, Any]:
+    """The content of a frame's line. Each contour's points are left as an array, unless `points` stands in for them."""
+    return {"version": VERSION, **vars(labels), "contours": _contour_records(labels.contours, points)}
 
 
-def to_line(labels: Labels) -> bytes:
-    return orjson.dumps(to_record(labels), option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+def to_line(labels: Labels, points: Iterable[orjson.Fragment] | None = None) -> bytes:
+    return orjson.dumps(to_record(labels, points), option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
 
 
 def to_dict(labels: Labels) -> dict[str, Any]:
@@ -103,23 +103,25 @@ def _origin_columns(origins: list[Origin]) -> OriginColumns | None:
     return OriginColumns([one.contour for one in origins], vertices, np.array(regions, np.int32) if regions else None)
 
 
-def _contour_records(table: ContourTable) -> list[dict[str, Any]]:
+def _contour_records(table: ContourTable, points: Iterable[Any] | None) -> list[dict[str, Any]]:
     # Built by column: going through `Contour` takes several times as long.
-    bounds, points = table.offsets.tolist(), table.points
-    cues = zip(*map(_short, table.cues.values()), strict=True) if table.cues else [()] * len(table)
     columns = {
         "id": table.id.tolist(),
         "age": table.age.tolist(),
-        "points": [points[start:end] for start, end in pairwise(bounds)],
+        "points": points or [table.points[start:end] for start, end in pairwise(table.offsets.tolist())],
         "closed": table.closed.tolist(),
-        "figure": [FIGURES[side] for side in table.figure.tolist()],
+        "figure": map(FIGURES.get, table.figure.tolist()),
         "p_left": _short(table.p_left),
         "p_occlusion": [None] * len(table) if table.p_occlusion is None else _short(table.p_occlusion),
-        "cues": [dict(zip(table.cues, row, strict=True)) for row in cues],
+        "cues": _rows({name: _short(column) for name, column in table.cues.items()}) or [{} for _ in table.id],
     }
     if table.origin is not None:
         columns["origin"] = [vars(table.origin[index]) for index in range(len(table))]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return _rows(columns)
+
+
+def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
 
 
 def _short(column: np.ndarray) -> list[float]:

@@ -7,6 +7,7 @@ from sfg_stream import topics
 from sfg_stream.errors import SfgError
 from sfg_stream.labels import Labels
 from sfg_stream.labels_file import to_line
+from sfg_stream.points_json import spell_points
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
 
@@ -25,7 +26,7 @@ class WriterNode(Node):
         try:
             # Opened late, so that a run that fails to start leaves an earlier file as it was.
             self._file = self._file or self._path.open("wb")
-            self._file.write(to_line(message))
+            self._file.write(to_line(message, spell_points(message.contours)))
             self._file.flush()
         except OSError as error:
             raise SfgError(f"can't write {self._path}: {error.strerror}") from None

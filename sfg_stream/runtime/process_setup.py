@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from sfg_stream.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
 from sfg_stream.redaction import redact
@@ -26,8 +27,8 @@ def configure_libraries() -> None:
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_FRAME_PIXELS)
     os.environ["OPENCV_IO_MAX_IMAGE_WIDTH"] = os.environ["OPENCV_IO_MAX_IMAGE_HEIGHT"] = str(MAX_FRAME_SIDE)
     _keep_freed_memory()
-    # Full collections would take a fifth of start-up, walking the libraries as they load.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    # Collections would take a quarter of start-up, walking the libraries as they load.
+    gc.set_threshold(20_000, 20, 100)
 
 
 def _keep_freed_memory() -> None:
@@ -35,6 +36,17 @@ def _keep_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+
+
+def load_numba() -> None:
+    """Call before any thread starts. Numba would import all of `scipy.linalg`, only to learn that it can."""
+    probe = "scipy.linalg.cython_blas"
+    if probe not in sys.modules:
+        sys.modules[probe] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[probe]
 
 
 def separate_stderr() -> None:

@@ -22,7 +22,7 @@ from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.runtime.execution import Outcome, execute
 from sfg_stream.runtime.graph import Graph
-from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, on_stop_signal, separate_stderr
+from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, load_numba, on_stop_signal, separate_stderr
 from sfg_stream.runtime.signals import Signals
 
 SPARE = "spare"
@@ -52,6 +52,7 @@ def main() -> None:
     separate_stderr()
     configure_logging(setup.verbose)
     graph = Graph(setup.config, launched_whole=True, socket_folder=setup.socket_folder)
+    load_numba()
     if sys.argv[-1] == SPARE:
         _start_numba()
     if not (line := sys.stdin.buffer.readline()):
