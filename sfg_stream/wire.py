@@ -39,7 +39,6 @@ _OWN_PART_BYTES = 65536
 _EXPAND = {"lossless": compression.expand_lossless, "jpeg": compression.expand_jpeg}
 
 Parts = Sequence[Any]
-_Shape = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(max_length=8)]
 
 
 @dataclass(frozen=True)
@@ -149,13 +148,19 @@ class _ArrayPacker:
         return packed | {"part": len(self.attached) - 1}
 
 
+class _Layout(msgspec.Struct):
+    dtype: str
+    shape: Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(max_length=8)]
+
+
 class _ArrayUnpacker:
     def __init__(self, attached: Parts) -> None:
         self._attached = attached
         self._room = MAX_MESSAGE_BYTES
 
     def __call__(self, _: type, packed: dict[str, Any]) -> np.ndarray:
-        shape, dtype = msgspec.convert(packed["shape"], _Shape), _DTYPES[packed["dtype"]]
+        layout = msgspec.convert(packed, _Layout)
+        shape, dtype = layout.shape, _DTYPES[layout.dtype]
         # Compressed or named twice, an array takes more room than it did in the message.
         self._room -= math.prod(shape) * dtype.itemsize
         if self._room < 0:

@@ -6,7 +6,8 @@ from numpy.typing import DTypeLike
 
 def expect(name: str, array: np.ndarray, dtype: DTypeLike, *shape: int | None) -> None:
     """Raise ValueError unless the array has this type and shape; None stands for any length."""
-    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    got = array.shape
+    fits = got == shape or (len(got) == len(shape) and all(want in (None, got[i]) for i, want in enumerate(shape)))
     if array.dtype != dtype or not fits:
         raise ValueError(f"{name} should be {np.dtype(dtype)} {shape}, not {array.dtype} {array.shape}")
 
