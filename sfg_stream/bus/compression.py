@@ -4,17 +4,17 @@ Recordings hold these forms, so they can never change.
 """
 
 import math
+import os
 import struct
 
 import numpy as np
 import zstandard
 
-from sfg_stream.limits import MAX_FRAME_SIDE
-
 JPEG_QUALITY = 95
 
 # Differences seldom repeat, so the search for repeats is all but switched off. That leaves Huffman coding.
-_ENTROPY_ONLY = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, window_log=17)
+_ENTROPY_ONLY = {"min_match": 7, "hash_log": 6, "window_log": 17}
+_BYTES_PER_THREAD = 3_000_000
 _JPEG_BASELINE_FRAME = 0xFFC0
 # What may come before the frame's size: a JFIF header, and quantisation tables.
 _JPEG_PREAMBLE = (0xFFE0, 0xFFDB)
@@ -22,35 +22,24 @@ _JPEG_PREAMBLE = (0xFFE0, 0xFFDB)
 
 def compress_lossless(image: np.ndarray) -> bytes:
     """Zstandard over the planes (of BGR: B-G, G and R-G), differenced down and then across, all modulo 256."""
-    planes = np.moveaxis(np.atleast_3d(image), 2, 0).copy()
-    if len(planes) == 3:
-        planes[0] -= planes[1]
-        planes[2] -= planes[1]
-    down = np.empty_like(planes)
-    down[:, 0] = planes[:, 0]
-    np.subtract(planes[:, 1:], planes[:, :-1], out=down[:, 1:])
-    planes[..., 0] = down[..., 0]
-    np.subtract(down[..., 1:], down[..., :-1], out=planes[..., 1:])
-    return zstandard.ZstdCompressor(compression_params=_ENTROPY_ONLY).compress(planes.data)
+    from sfg_stream.bus.differences import to_differences  # A subscriber to labels should not load Numba.
+
+    planes = to_differences(np.ascontiguousarray(image).reshape(len(image), -1), np.atleast_3d(image).shape[2])
+    threads = min(planes.size // _BYTES_PER_THREAD, os.cpu_count() or 1)
+    parameters = zstandard.ZstdCompressionParameters.from_level(1, threads=threads * (threads > 1), **_ENTROPY_ONLY)
+    return zstandard.ZstdCompressor(compression_params=parameters).compress(planes.data)
 
 
 def expand_lossless(data: bytes, shape: list[int]) -> np.ndarray:
+    from sfg_stream.bus.differences import from_differences
+
     try:
         if zstandard.frame_content_size(data) != math.prod(shape):
             raise ValueError(f"the compressed image is not of the shape {shape}")
         differences = np.frombuffer(zstandard.ZstdDecompressor().decompress(data), np.uint8)
     except zstandard.ZstdError as error:
         raise ValueError(error) from None
-    planes = np.cumsum(differences.reshape(-1, shape[0], shape[1]), axis=2, dtype=np.uint8)
-    if shape[0] > MAX_FRAME_SIDE:
-        np.cumsum(planes, axis=1, dtype=np.uint8, out=planes)
-    else:
-        # For an image, this is ten times as fast as cumsum down the columns.
-        for row in range(1, shape[0]):
-            planes[:, row] += planes[:, row - 1]
-    if len(planes) == 3:
-        return np.stack((planes[0] + planes[1], planes[1], planes[2] + planes[1]), axis=2)
-    return np.ascontiguousarray(np.moveaxis(planes, 0, 2)).reshape(shape)
+    return from_differences(differences.reshape(-1, shape[0], shape[1])).reshape(shape)
 
 
 def compress_jpeg(image: np.ndarray, quality: int = JPEG_QUALITY) -> bytes:

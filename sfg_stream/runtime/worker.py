@@ -22,7 +22,13 @@ from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.runtime.execution import Outcome, execute
 from sfg_stream.runtime.graph import Graph
-from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, load_numba, on_stop_signal, separate_stderr
+from sfg_stream.runtime.process_setup import (
+    configure_libraries,
+    configure_logging,
+    load_numba,
+    on_stop_signal,
+    separate_stderr,
+)
 from sfg_stream.runtime.signals import Signals
 
 SPARE = "spare"
