@@ -1,4 +1,4 @@
-"""A quick way to write the points of detected contours, which are most of a labels file and all in tenths of a pixel."""
+"""A quick way to write the points of detected contours, which are most of a labels file and in tenths of a pixel."""
 
 from itertools import pairwise
 

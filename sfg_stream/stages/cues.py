@@ -1,5 +1,7 @@
 """Stage 4: each cue's evidence at each sample."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sfg_stream.config import Config
@@ -18,6 +20,9 @@ class CueBank:
         self._weights = {name: np.float32(cue.weight) for name, cue in config.cues.items()}
 
     def __call__(self, samples: Samples) -> Evidence:
+        # Cues may add maps to the view, and other threads are reading the one that came.
+        view = replace(samples.view, maps=dict(samples.view.maps))
+        samples = replace(samples, contours=replace(samples.contours, view=view))
         left: dict[str, np.ndarray] = {}
         occlusion, visible = None, _visible(samples)
         for name, cue in self._cues.items():

@@ -38,7 +38,7 @@ def _ends(
     ends = np.empty((2 * (len(offsets) - 1), 2), np.float32)
     headings = np.empty_like(ends)
     for end in range(len(ends)):
-        sample, way = (offsets[end // 2 + 1] - 1, 1) if end % 2 else (offsets[end // 2] + 0, -1)
+        sample, way = (offsets[end // 2 + 1] - 1, 1) if end % 2 else (offsets[end // 2], -1)
         for axis in range(2):
             headings[end, axis] = way * tangents[sample, axis]
             ends[end, axis] = positions[sample, axis] + headings[end, axis] * lengths[sample] / 2

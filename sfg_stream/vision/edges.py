@@ -56,15 +56,15 @@ def _strongest_gradients(rows: np.ndarray, gain: np.float32) -> tuple[np.ndarray
 
 
 @kernel
-def crests(heights: np.ndarray, lowest: float) -> np.ndarray:
-    """A thin uint8 map of the pixels at least `lowest` high that top a ridge of the float32 map `heights`."""
+def crests(heights: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """A thin uint8 map of the `allowed` pixels that top a ridge of the float32 map `heights`."""
     rows, columns = heights.shape
     marked = np.zeros((rows, columns), np.uint8)
     for y in range(1, rows - 1):
         for x in range(1, columns - 1):
-            height = heights[y, x]
-            if height < lowest:
+            if not allowed[y, x]:
                 continue
+            height = heights[y, x]
             # A ridge falls away fastest across itself.
             steepest, is_top = 0.0, False
             for dx, dy, weight in ((1, 0, 1.0), (0, 1, 1.0), (1, 1, 0.5), (1, -1, 0.5)):

@@ -17,7 +17,7 @@ def read_field(field: np.ndarray, positions: np.ndarray, size: tuple[int, int]) 
 
 @brief_kernel
 def beside(positions: np.ndarray, normals: np.ndarray, reaches: np.ndarray) -> np.ndarray:
-    """(len(reaches) * n, 2): all the positions moved the first reach along their normals, then the second, and so on."""
+    """(len(reaches) * n, 2): all the positions moved the first reach along their normals, then the next."""
     places = np.empty((len(reaches) * len(positions), 2), np.float32)
     for which, reach in enumerate(reaches):
         for i in range(len(positions)):

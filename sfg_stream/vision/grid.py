@@ -37,5 +37,5 @@ def near(starts: np.ndarray, reach: float, x: float, y: float) -> tuple[tuple[in
     if not (0 <= column < starts.shape[1] - 2 and 0 <= row < starts.shape[0] - 1):
         return (0, 0), (0, 0)
     left, top = int(column), int(row)
-    upper = np.int64(starts[top, left]), np.int64(starts[top, left + 2])
-    return upper, (np.int64(starts[top + 1, left]), np.int64(starts[top + 1, left + 2]))
+    upper = int(starts[top, left]), int(starts[top, left + 2])
+    return upper, (int(starts[top + 1, left]), int(starts[top + 1, left + 2]))

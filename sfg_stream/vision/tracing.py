@@ -33,6 +33,24 @@ def refine(lines: Polylines, strength: np.ndarray) -> Polylines:
     return Polylines(_to_peaks(lines.points, strength), lines.offsets, lines.closed)
 
 
+def smooth(lines: Polylines, passes: int) -> Polylines:
+    """Average each point with its two neighbours, so many times. The ends of open lines stay."""
+    return Polylines(_averaged(lines.points, lines.offsets, lines.closed, passes), lines.offsets, lines.closed)
+
+
+@brief_kernel
+def _averaged(points: np.ndarray, offsets: np.ndarray, closed: np.ndarray, passes: int) -> np.ndarray:
+    for _ in range(passes):
+        old, points = points, points.copy()
+        for line in range(len(closed)):
+            first, last = offsets[line], offsets[line + 1] - 1
+            for i in range(first + (not closed[line]), last + closed[line]):
+                before, after = i - 1 if i > first else last, i + 1 if i < last else first
+                for axis in range(2):
+                    points[i, axis] = (old[before, axis] + old[after, axis] + old[i, axis]) / 3
+    return points
+
+
 @brief_kernel
 def _to_peaks(points: np.ndarray, strength: np.ndarray) -> np.ndarray:
     moved = points.copy()

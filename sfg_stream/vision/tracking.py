@@ -123,7 +123,7 @@ def _cheapest(old: np.ndarray, first: int, place: _Pair, normal: _Pair, sides: _
         possible = (abs(across) <= one) & (abs(along) <= one) & (abs(alignment) >= _MIN_ALIGNMENT)
         cost_steps = np.int32((cost if possible else _MAX_COST) * np.float32(_COST_STEPS))
         best = min(best, np.int32(cost_steps * _LANES + lane))
-    return best
+    return int(best)
 
 
 def inherit(offsets: np.ndarray, old_groups: np.ndarray, old_count: int) -> np.ndarray:

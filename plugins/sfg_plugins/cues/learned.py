@@ -6,13 +6,14 @@ from sfg_stream.plugin import Reading
 from sfg_stream.vision.fields import read_field
 
 # The map gives the odds that a boundary runs through one very pixel. On a ridge, the odds of one nearby are higher.
-_NEARBY = 1.3
+_NEARBY = 1.4
 
 
 class LearnedContext(ViewNetwork):
     """A small network's reading of the whole scene. It also tells occlusions from texture, shadow and paint."""
 
     def __call__(self, samples: Samples) -> Reading:
-        boundary, toward_x, toward_y = read_field(self.maps(samples.view), samples.positions, samples.view.size).T
+        maps = self.maps(samples.view, supplied=samples.contours.supplied is not None)
+        boundary, toward_x, toward_y = read_field(maps, samples.positions, samples.view.size).T
         left_x, left_y = samples.normals.T
         return Reading(toward_x * left_x + toward_y * left_y, boundary + _NEARBY)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+import cv2
 import numpy as np
 from msgspec import Meta
 
@@ -11,18 +12,32 @@ from sfg_stream.messages import View
 from sfg_stream.vision.edges import crests
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.polylines import Polylines
-from sfg_stream.vision.tracing import refine, trace
+from sfg_stream.vision.tracing import refine, smooth, trace
+
+_ZOOM = 2
+_SMOOTHING_PASSES = 3
+# Squared log-odds: an owner counts as clear from about the first, and nothing is less clear than the second.
+_CLEAR, _LEAST_CLEAR = np.float32(4), np.float32(0.03)
 
 
 @dataclass
 class LearnedBoundaries(ViewNetwork):
-    """The ridges of the network's boundary map, which include boundaries of too little contrast for Canny."""
+    """The ridges of the network's boundary map, which include boundaries of too little contrast for Canny.
 
-    threshold: Annotated[float, Meta(ge=-20, le=20)] = -3.0
+    The lengths below are in the pixels of the network's input.
+    """
+
+    threshold: Annotated[float, Meta(ge=-20, le=20)] = -2.5
     min_length: Annotated[int, Meta(ge=2)] = 6
-    gap: Annotated[int, Meta(ge=0, le=10)] = 1
+    gap: Annotated[int, Meta(ge=0, le=10)] = 0
 
     def __call__(self, view: View) -> Polylines:
-        log_odds = np.ascontiguousarray(self.maps(view)[..., 0])
-        lines = trace(crests(log_odds, self.threshold), self.min_length, self.gap)
-        return refine(lines, log_odds).rescaled(size_of(log_odds), view.size)
+        log_odds, toward_x, toward_y = (
+            cv2.resize(plane, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
+            for plane in cv2.split(self.maps(view))
+        )
+        # The two sides of a thin thing share one ridge. Their owners cancel along its middle, which parts it again.
+        strength = toward_x * toward_x + toward_y * toward_y
+        heights = log_odds + np.log((strength + _LEAST_CLEAR) / (strength + _CLEAR))
+        lines = trace(crests(heights, log_odds >= self.threshold), self.min_length, self.gap)
+        return smooth(refine(lines, heights), _SMOOTHING_PASSES).rescaled(size_of(heights), view.size)

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 import onnxruntime
 
@@ -13,6 +14,7 @@ from sfg_stream.vision.images import resize, size_of, to_bgr
 DEFAULT_PIXELS = 100_000
 _WEIGHTS = Path(__file__).with_name("network.onnx")
 _STRIDE = 32
+_MIRRORED = np.array([1, -1, 1], np.float32)
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 
@@ -25,14 +27,21 @@ class Network:
         self._cells = max(pixels / _STRIDE**2, 1)
         self._session = _open(_PROVIDERS[provider], threads)
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
+    def __call__(self, image: np.ndarray, mirror: bool = False) -> np.ndarray:
         """From uint8 (H, W, 3) BGR or (H, W) gray to float32 (h, w, 3) maps that cover exactly the image.
 
         Channel 0 is the logit of an occlusion boundary, in thin ridges. Channels 1 and 2 are a vector, x right and
         y down. Near a boundary, its dot product with a unit normal is the log-odds that the figure is on that side.
+        `mirror` averages in a second look, at the mirror image.
         """
         working = to_bgr(resize(image, self._working_size(*size_of(image))))
-        return self._session.run(None, {"image": working[None]})[0][0]
+        maps = self._look(working)
+        if mirror:
+            maps = (maps + cv2.flip(self._look(cv2.flip(working, 1)), 1) * _MIRRORED) / 2
+        return _sharpened(maps)
+
+    def _look(self, image: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {"image": image[None]})[0][0]
 
     def _working_size(self, width: int, height: int) -> tuple[int, int]:
         short, long = sorted((width, height))
@@ -40,6 +49,13 @@ class Network:
         along = round(min(across * long / short, 1.15 * self._cells / across))
         sides = max(along, across) * _STRIDE, across * _STRIDE
         return sides if width >= height else sides[::-1]
+
+
+def _sharpened(maps: np.ndarray) -> np.ndarray:
+    """Boundaries that lie close together blur into each other's vectors, so those get an unsharp mask."""
+    sharp = cv2.addWeighted(maps, 2, cv2.GaussianBlur(maps, (11, 11), 2), -1, 0)
+    sharp[..., 0] = maps[..., 0]
+    return sharp
 
 
 def _open(provider: str, threads: int) -> onnxruntime.InferenceSession:

@@ -21,12 +21,14 @@ class ViewNetwork:
     pixels: Annotated[int, Meta(ge=4096, le=4_000_000)] = DEFAULT_PIXELS
     provider: Literal["cpu", "cuda"] = "cpu"
     threads: Annotated[int, Meta(ge=1, le=256)] = 1
+    mirror: bool | None = None
 
-    def maps(self, view: View) -> np.ndarray:
+    def maps(self, view: View, supplied: bool = False) -> np.ndarray:
         """As `Network` gives them. They stay in the view, so whichever stage asks first pays."""
         if _MAPS not in view.maps:
-            view.maps[_MAPS] = _shared(
-                round(self.pixels * _PIXELS_BY_SHED[view.header.shed]), self.provider, self.threads
-            )(view.image)
+            network = _shared(round(self.pixels * _PIXELS_BY_SHED[view.header.shed]), self.provider, self.threads)
+            # The second look doubles the cost, and gains far more on supplied contours than on detected ones.
+            mirror = supplied if self.mirror is None else self.mirror
+            view.maps[_MAPS] = network(view.image, mirror and not view.header.shed)
         expect("the network's maps", view.maps[_MAPS], np.float32, None, None, 3)
         return view.maps[_MAPS]

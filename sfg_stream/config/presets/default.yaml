@@ -1,14 +1,14 @@
 # The learned detector and cue, with anisotropy and motion. Shape adds nothing beside the network, so it is left out.
 contours:
   detector: learned
-sampler: {spacing: 6, smoothing: 3}
+sampler: {spacing: 4, smoothing: 3}
 cues:
   anisotropy: {weight: 0.08}
   motion: {carries: 0.8, stands_out: 2.0, occlusion: 2.5}
-  learned: {weight: 0.55}
+  learned: {weight: 0.47}
 aggregator:
   correlation: 0.55
-  correlation_supplied: 0.28
+  correlation_supplied: 0.23
   continuation: 0.35
   switch_cost: 0.3
   memory: 0.3
