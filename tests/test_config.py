@@ -46,6 +46,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("- sampler", "should hold keys and values"),
         ("samplr: {}", "unknown key 'samplr'; did you mean 'sampler'"),
         ("cues: {motoin: false}", "unknown key 'cues.motoin'; did you mean 'motion'"),
+        ("nodes: {vewer: false}", "unknown key 'nodes.vewer'; did you mean 'viewer'"),
         ("preset: papr", "did you mean 'paper'"),
         ("sampler: {spacing: -1}", "bad value for 'sampler.spacing'"),
         ("sampler: {spacing: .nan}", "bad value for 'sampler.spacing'"),

@@ -6,7 +6,7 @@ from sfg_stream import Labeler
 from sfg_stream.scenes import Scene
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
-from sfg_stream.vision.tracing import trace
+from sfg_stream.vision.tracing import smooth, trace
 from support import read_labels, refusal, sfg
 
 
@@ -46,6 +46,16 @@ def test_tangents_are_steady_on_a_staircase():
     steps = np.arange(200)
     tangents = sample(Polylines.of([np.c_[steps, (steps * 0.3).round()]]), 8, 5).tangents
     assert np.degrees(np.arctan2(tangents[:, 1], tangents[:, 0])) == pytest.approx(np.degrees(np.arctan(0.3)), abs=2.5)
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_smoothing_calms_a_line_whichever_way_it_runs(closed):
+    angles = 1 + np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    rough = (30 * np.c_[np.cos(angles), np.sin(angles)]).round()
+    there, back = (smooth(Polylines.of([line], closed), 3).points for line in (rough, rough[::-1]))
+    np.testing.assert_allclose(there, back[::-1], atol=1e-4)
+    assert np.hypot(*there.T).std() < 0.6 * np.hypot(*rough.T).std()
+    assert np.array_equal(there[0], rough[0]) != closed
 
 
 def test_a_dim_view_gives_the_same_contours():

@@ -84,6 +84,8 @@ def test_a_recording_is_replaced_only_when_asked(settings):
         ({"record": "nowhere/rec.mcap"}, "doesn't exist"),
         ({"record": "images"}, "is a folder"),
         ({"record": os.devnull}, "is a device"),
+        ({"record": "-"}, "standard output"),
+        ({"overlay": "-"}, "standard output"),
     ],
 )
 def test_an_output_that_cannot_work_is_refused(settings, cause):

@@ -40,7 +40,7 @@ def test_reversing_a_contour_swaps_its_label(preset, seed):
     np.testing.assert_allclose(back.p_left, 1 - there.p_left, atol=0.01)
 
 
-@pytest.mark.parametrize(("preset", "tolerance"), [("paper", 0.002), ("classic", 0.005), ("default", 0.1)])
+@pytest.mark.parametrize(("preset", "tolerance"), [("paper", 0.002), ("classic", 0.005), ("default", 0.02)])
 @pytest.mark.parametrize("seed", range(3))
 def test_mirroring_the_image_mirrors_the_labels(preset, tolerance, seed):
     image, lines = scene(seed)
@@ -60,6 +60,18 @@ def test_the_cues_add_up_to_the_probability(preset):
 def test_a_contour_outside_the_frame_has_no_owner(preset):
     outside = [[[20, -9], [300, -9]], [[20, 250], [300, 250]], [[-50, 20], [-90, 200]], [[330, 20], [900, 200]]]
     assert Labeler(preset)(scene(1)[0], edges=outside).contours.p_left.tolist() == [0.5] * 4
+
+
+def test_a_thin_pole_owns_both_its_sides():
+    both = 0
+    for seed in range(4):
+        image, x = Scene(seed).render(0, 384, 256).image.copy(), 150 + 9 * seed
+        image[:, x : x + 3] = np.outer((1.3, 2, 1.3), (30, 40, 60))
+        found = Labeler()(image).to_arrays()
+        on_pole = (abs(found["points"][:, 0] - (x + 1)) < 4.5) & (found["p_occlusion"] > 0.5)
+        rows = [set(found["points"][on_pole & (way * found["normals"][:, 0] > 0.7), 1] // 8) for way in (1, -1)]
+        both += min(map(len, rows))
+    assert both > 0.35 * 4 * 256 / 8
 
 
 @pytest.mark.parametrize(("preset", "least"), [("paper", 58), ("classic", 68), ("default", 85)])

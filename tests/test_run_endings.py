@@ -101,6 +101,7 @@ def test_labels_never_replace_a_video(clip, tmp_path):
 
 def test_a_url_given_for_a_file_shows_no_password():
     assert "rtsp:/me:***@127.0.0.1/door" in refusal("info", "rtsp://me:secret@127.0.0.1/door")
+    assert "me:***@127.0.0.1/door doesn't exist" in refusal("run", "me:secret@127.0.0.1/door", *PAPER)
 
 
 @pytest.mark.parametrize("edges", [None, [[(10, 10), (90, 90)]]])

@@ -369,3 +369,33 @@ def test_a_port_in_use_is_refused_and_an_earlier_output_kept(clip, tmp_path):
 def test_a_graph_that_could_never_run_is_refused(clip, settings, cause):
     with pytest.raises(InputError, match=cause):
         Graph(load_config(settings={"preset": "paper", "source.uri": str(clip)} | settings))
+
+
+VANDAL_NODE = """
+from sfg_stream import topics
+from sfg_stream.runtime.node import Node
+
+class Vandal(Node):
+    inputs = (topics.FRAMES, topics.FIGURE_GROUND)
+
+    def receive(self, message):
+        for array in [message.image] if hasattr(message, "image") else [message.contours.id, message.contours.points]:
+            array[:] = 0
+"""
+
+
+def test_a_node_that_writes_into_its_messages_harms_no_other(clip, expected, tmp_path):
+    (tmp_path / "vandal.py").write_text(VANDAL_NODE)
+    (about := tmp_path / "vandal-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: vandal\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[sfg_stream.nodes]\nvandal = vandal:Vandal\n")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    sfg("run", clip, *PAPER, "--set=nodes.vandal=true", "--out", tmp_path / "out", env=environment)
+    assert (tmp_path / "out").read_bytes() == expected
+
+
+@pytest.mark.parametrize("placement", ["thread", "process"])
+def test_labels_can_go_to_standard_output(placement, clip, expected, tmp_path):
+    run = sfg("run", clip, *PAPER, "--out", "-", f"--set=nodes.writer.placement={placement}", cwd=tmp_path)
+    assert run.stdout == expected.decode()
+    assert not list(tmp_path.iterdir())

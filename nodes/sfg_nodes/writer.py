@@ -1,5 +1,7 @@
 """Writes the labels file."""
 
+import os
+import sys
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -10,6 +12,7 @@ from sfg_stream.labels_file import to_line
 from sfg_stream.points_json import spell_points
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
+from sfg_stream.runtime.outputs import STANDARD_OUTPUT
 
 
 class WriterNode(Node):
@@ -25,7 +28,7 @@ class WriterNode(Node):
     def receive(self, message: Labels) -> None:
         try:
             # Opened late, so that a run that fails to start leaves an earlier file as it was.
-            self._file = self._file or self._path.open("wb")
+            self._file = self._file or self._open()
             self._file.write(to_line(message, spell_points(message.contours)))
             self._file.flush()
         except OSError as error:
@@ -36,3 +39,6 @@ class WriterNode(Node):
             # Every line was flushed, so closing can only repeat an error that has been reported.
             with suppress(OSError):
                 self._file.close()
+
+    def _open(self) -> BinaryIO:
+        return os.fdopen(os.dup(sys.stdout.fileno()), "wb") if self._path == STANDARD_OUTPUT else self._path.open("wb")

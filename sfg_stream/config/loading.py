@@ -56,10 +56,10 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def _refuse_misspelt_switches(tree: dict[str, Any], given: dict[str, Any]) -> None:
     """What is switched off is never looked up later, so a slip in its name would leave the real one on in silence."""
-    for section in ("cues", "sources"):
+    for section, kind in (("cues", "cue"), ("nodes", "node"), ("sources", None)):
         if off := [name for name, entry in _mapping(tree.get(section), section).items() if entry is False]:
-            known = registry.installed("cue") if section == "cues" else _mapping(given.get(section), section)
-            if known:
+            named = {} if section == "cues" else _mapping(given.get(section), section)
+            if known := [*named, *(registry.installed(kind) if kind else ())]:
                 refuse_unknown(off, map(str, known), section)
 
 

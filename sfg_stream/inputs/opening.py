@@ -6,13 +6,17 @@ from pathlib import Path
 
 from sfg_stream.errors import InputError
 from sfg_stream.plugin import Capture, Unreadable
+from sfg_stream.redaction import redact
 
 
 def existing_path(name: str) -> Path:
     path = Path(name)
-    if not name or not path.exists():
-        raise InputError(f"{name or 'an empty path'} doesn't exist")
-    return path
+    if name and path.exists():
+        return path
+    # Someone who forgot a stream's scheme may still have typed its password.
+    if (shown := redact(f"://{name}")[3:]) != name and ":" in name:
+        raise InputError(f"{shown} doesn't exist; if it is a stream, begin it with rtsp:// or http://")
+    raise InputError(f"{name or 'an empty path'} doesn't exist")
 
 
 def begin_reading(frames: Iterator[Capture | Unreadable]) -> Iterator[Capture | Unreadable]:

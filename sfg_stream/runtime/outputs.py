@@ -15,6 +15,7 @@ from sfg_stream.recording.format import is_expendable, profile_of
 
 WRITERS = {"out": "writer", "overlay": "overlay", "record": "recorder"}
 """For each key of the config that names an output, the node that writes it."""
+STANDARD_OUTPUT = Path("-")
 _READ_FROM_FOLDERS = IMAGE_SUFFIXES | {".json", ".npy"}
 
 _Identity = tuple[int, int]
@@ -27,6 +28,8 @@ def check_outputs(config: Config, config_file: Path | None = None, only: str | N
         for key, node in WRITERS.items()
         if getattr(config, key) and (only is None or only.endswith(node))
     }
+    if outputs.get("--out") == STANDARD_OUTPUT:
+        del outputs["--out"]
     if not outputs:
         return
     inputs = {identity: path for path in _inputs(config, config_file) if (identity := _identity(path))}
@@ -59,6 +62,8 @@ def _inputs(config: Config, config_file: Path | None) -> Iterator[Path]:
 
 
 def _check_writable(option: str, output: Path) -> None:
+    if output == STANDARD_OUTPUT:
+        raise InputError(f"{option} can't go to standard output; name a file")
     folder = Path(os.path.realpath(output)).parent if output.is_symlink() else output.parent
     if not (output.exists() or folder.is_dir()):
         raise InputError(f"{option} {output}: the folder {folder} doesn't exist")

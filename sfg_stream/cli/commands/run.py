@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--ignore-mask", metavar="IMAGE", help="Detect no contours where this image is bright.")
 @click.option("--stills", is_flag=True, help="The images are unrelated: carry nothing over between them.")
 @click.option("--fps", type=float, metavar="N", help="The rate of frames that bring no time.  [default: 30]")
-@click.option("--out", metavar="LABELS.jsonl", help="Write the labels, one line per frame.")
+@click.option("--out", metavar="LABELS.jsonl", help="Write the labels, one line per frame; - is standard output.")
 @click.option("--overlay", metavar="PATH", help="Draw the labels into a video, an image or a folder.")
 @click.option("--record", metavar="FILE.mcap", help="Record the frames, labels and config.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing recording.")
