@@ -46,7 +46,6 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("- sampler", "should hold keys and values"),
         ("samplr: {}", "unknown key 'samplr'; did you mean 'sampler'"),
         ("cues: {motoin: false}", "unknown key 'cues.motoin'; did you mean 'motion'"),
-        ("nodes: {vewer: false}", "unknown key 'nodes.vewer'; did you mean 'viewer'"),
         ("preset: papr", "did you mean 'paper'"),
         ("sampler: {spacing: -1}", "bad value for 'sampler.spacing'"),
         ("sampler: {spacing: .nan}", "bad value for 'sampler.spacing'"),
@@ -108,3 +107,10 @@ def test_the_networks_parameters_reach_it_from_either_section():
         for settings in ({"cues.learned.pixels": 30_000}, {"contours.pixels": 30_000}, {})
     )
     assert by_cue == by_detector != plain
+
+
+def test_a_misspelt_node_cannot_be_switched_off(tmp_path):
+    own = "nodes: {second: {kind: writer}}"
+    assert not load(tmp_path, own, **{"nodes.second": False, "nodes.viewer": False}).nodes
+    with pytest.raises(InputError, match="did you mean 'second'"):
+        load(tmp_path, own, **{"nodes.secnod": False})
