@@ -24,8 +24,8 @@ class Motion:
     estimate of an occlusion. The flow is read `reach` pixels from the contour.
     """
 
-    carries: float = 1.81
-    stands_out: float = 1.44
+    carries: float = 1.72
+    stands_out: float = 1.36
     occlusion: float = 0.0
     reach: Annotated[float, Meta(gt=0, le=200)] = 9.0
 

@@ -20,7 +20,7 @@ class Shape:
     smaller: float = 0.10
     enclosed: float = 0.16
     lower: float = 0.19
-    junctions: float = 0.31
+    junctions: float = 0.30
 
     def __call__(self, samples: Samples) -> np.ndarray:
         return features_of(samples) @ np.array([getattr(self, name) for name in FEATURES], np.float32)

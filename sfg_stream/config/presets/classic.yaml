@@ -1,6 +1,7 @@
 # Anisotropy, shape and motion. The weights come from tools/fit_classic.py, which sees only rendered scenes.
+sampler: {smoothing: 3}
 cues:
   anisotropy: {weight: 0.18}
   shape:
   motion:
-aggregator: {hold: 0.08, memory: 0.5, caution: 0.5, consensus: 0.1}
+aggregator: {hold: 0.08, memory: 0.25, switch_cost: 0.4, caution: 0.5, consensus: 0.1}
