@@ -38,6 +38,8 @@ _TOOLS = Path(__file__).absolute().parent
 _ENVIRONMENT = Path(os.environ.get("SFG_ROS_ENV", _TOOLS.parent / ".venv-ros")).absolute()
 _WARM_UP = 10
 _HOP_INTERVAL = 0.01
+# A single pixel shows what is left when there is nothing to copy, as with shared memory.
+_HOPS = {"rclpy": ("rclpy", (640, 480)), "bus": ("bus", (640, 480)), "bus, one pixel": ("bus", (1, 1))}
 _PATIENCE = 120
 _TOPIC = "/camera/frames"
 
@@ -73,9 +75,9 @@ def node_rate(source: str, preset: str, count: int) -> dict[str, Any]:
     return {"preset": preset, "size": size, "frames": len(answered) - _WARM_UP, "fps": round(rate, 1)}
 
 
-def hop(way: str, endpoint: str, count: int) -> dict[str, float]:
+def hop(way: str, size: tuple[int, int], endpoint: str, count: int) -> dict[str, float]:
     """From just before a ready-made message is published until the other process holds it decoded."""
-    pixels = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
+    pixels = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
     sender = _ros_sender(pixels) if way == "rclpy" else _bus_sender(endpoint, pixels)
     with _child(__file__, "--receive", way, "--hops", str(count), endpoint) as receiver, sender as send:
         sent = []
@@ -102,7 +104,7 @@ def _ros_sender(pixels: np.ndarray) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def _bus_sender(endpoint: str, pixels: np.ndarray) -> Iterator[Callable[[], None]]:
-    frame = Frame(Header(source="camera", seq=0, stamp=Stamp(0, 0), width=640, height=480), pixels)
+    frame = Frame(Header(source="camera", seq=0, stamp=Stamp(0, 0), width=pixels.shape[1], height=len(pixels)), pixels)
     with closing(Transport()) as transport:
         publisher = Publisher(transport, endpoint, {_TOPIC: ["receiver"]}, True, lambda _: None)
         publisher.wait_for_subscribers()
@@ -183,7 +185,7 @@ def main() -> None:
         print(json.dumps(receive(arguments.receive, arguments.source, _WARM_UP + arguments.hops)))
         return
     with tempfile.TemporaryDirectory() as folder:
-        hops = {way: hop(way, f"ipc://{folder}/hop", arguments.hops) for way in ("rclpy", "bus")}
+        hops = {name: hop(*kind, f"ipc://{folder}/hop", arguments.hops) for name, kind in _HOPS.items()}
     print(json.dumps({"node": node_rate(arguments.source, arguments.preset, arguments.frames), "hop": hops}))
 
 

@@ -115,9 +115,12 @@ def _film(endpoint: str, frames: Iterator[np.ndarray]) -> None:
 
 
 def hop(bench: Bench) -> Rows:
-    hops = ros_figures(bench.cars, "paper", frames=2, hops=500)["hop"]
-    ours, theirs = hops["bus"]["median_ms"], hops["rclpy"]["median_ms"]
+    rounds = [ros_figures(bench.cars, "paper", frames=2, hops=300)["hop"] for _ in range(5)]
+    ours, least, theirs = (
+        median(hops[way]["median_ms"] for hops in rounds) for way in ("bus", "bus, one pixel", "rclpy")
+    )
     yield "one hop of a VGA frame against rclpy", f"{theirs / ours:.1f}x lower ({ours:.2f} and {theirs:.2f} ms)"
+    yield "one hop of a one-pixel frame", f"{least:.2f} ms"
 
 
 def outputs(bench: Bench) -> Rows:
