@@ -104,8 +104,10 @@ class Camera(Source):
 
     def _stamp(self) -> Stamp | None:
         """V4L2 drivers note the moment of capture on the monotonic clock."""
-        age = time.monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        return Stamp.from_seconds(time.time() - age) if _V4L2 and 0 <= age < _OLDEST_BELIEVABLE_SECONDS else None
+        captured_at = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        # OpenCV gives up the GIL, so a call to it between the two readings would shift the stamp.
+        now, age = time.time(), time.monotonic() - captured_at
+        return Stamp.from_seconds(now - age) if _V4L2 and 0 <= age < _OLDEST_BELIEVABLE_SECONDS else None
 
 
 def _open(device: str) -> cv2.VideoCapture:
