@@ -51,7 +51,8 @@ class GatewayNode(Node):
         self._previewer = Previewer(self._outlets, label_settings(config), rate)
         self._taps = {source: FrameTap(context, source) for source in context.spec.sources}
         self._latest: dict[str, wire.Delivery] = {}
-        self._watched, self._next_service = False, 0.0
+        self._watched = self._ended = False
+        self._next_service = 0.0
         self._diagnostics = Subscription(context.transport, map(graph.endpoint, graph.nodes.values()), "gateway", 16)
         self._diagnostics.join(topics.DIAGNOSTICS)
 
@@ -94,7 +95,7 @@ class GatewayNode(Node):
     def close(self) -> None:
         signals = self.context.signals
         # A run that is cut short on purpose, or by a failure, is not coming back. One that is killed may be.
-        if signals.failed or (signals.drain and signals.abort):
+        if signals.failed or (signals.drain and not self._ended):
             self._end_side_topics(signals.failed)
             for topic in self.context.spec.inputs:
                 latest = self._latest.get(topic)
@@ -116,6 +117,7 @@ class GatewayNode(Node):
         for outlet in self._public:
             outlet.publish(wire.encode(delivery.topic, end, delivery.run, delivery.counter))
         if end.last:
+            self._ended = True
             self._end_side_topics(failed=False)
             for outlet in self._public:
                 outlet.flush()

@@ -69,7 +69,8 @@ class ProcessNode:
         self._tell(msgspec.json.encode(Order(spec.name, restarts)))
 
     def poll(self) -> Outcome | None:
-        for name in ("drain", "failed", "abort"):
+        # The reason goes first, because the node may act on a signal before it reads the next.
+        for name in ("failed", "drain", "abort"):
             if getattr(self._signals, name) and name not in self._passed_on:
                 self._passed_on.add(name)
                 self._tell(name.encode())
