@@ -1,9 +1,7 @@
 """What the tests of the bus and the runtime share."""
 
-import random
-import socket
 import threading
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import cv2
 import msgpack
@@ -64,6 +62,10 @@ class FileFeed:
         self._waits = 0
         wait_until(lambda: self.sent and self._waits >= 3)
 
+    def wait_until_alone(self):
+        """Until it has noticed that every subscriber has left."""
+        wait_until(lambda: not self._outlet._connected)
+
     def _check_stop(self):
         self._waits += self.sent > 0
         if self._stopping:
@@ -112,16 +114,6 @@ def write_clip(path, frames, width=96, height=72):
         video.write(pictures[index % len(pictures)])
     video.release()
     return path
-
-
-def free_ports(count=16):
-    """The first of so many free ports in a row, below those that the system hands out."""
-    while True:
-        first = random.SystemRandom().randrange(20_000, 32_000)
-        with suppress(OSError), ExitStack() as probes:
-            for port in range(first, first + count):
-                probes.enter_context(socket.socket()).bind(("127.0.0.1", port))
-            return first
 
 
 def node_processes(launcher):

@@ -5,7 +5,8 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -44,10 +45,37 @@ def running(*arguments, **options):
         process.wait()
 
 
+def _unused_ports(block=100):
+    """Each comes once, to one test process: holding a block's first port claims the rest of it.
+
+    They lie below those that the system hands out, any of which another test could get before ours is listened on.
+    """
+    with ExitStack() as claims:
+        for first in range(20_000, 32_000, block):
+            with suppress(OSError):
+                claims.enter_context(socket.socket()).bind(("127.0.0.1", first))
+                yield from filter(_is_free, range(first + 1, first + block))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.socket() as probe:
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
+
+
+_PORTS = _unused_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    return next(_PORTS)
+
+
+def free_ports(count=16):
+    """The first of so many free ports in a row."""
+    while (ports := list(islice(_PORTS, count)))[-1] - ports[0] >= count:
+        pass
+    return ports[0]
 
 
 def free_endpoint():

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import count, islice
@@ -105,13 +104,15 @@ def test_one_that_left_before_the_start_is_not_counted():
     with FileFeed(endpoint, 5, wait_for=2) as feed:
         with subscribe(endpoint) as early:
             wait_until(lambda: early.publisher_alive)
-        time.sleep(0.5)
+        feed.wait_until_alone()
         with subscribe(endpoint, timeout=0.5) as first:
             wait_until(lambda: first.publisher_alive)
             with pytest.raises(PublisherSilent):
                 next(first)
             assert feed.sent == 0
-            assert seqs(subscribe(endpoint)) == seqs(first) == list(range(5))
+            assert seqs(subscribe(endpoint)) == list(range(5))
+            wait_until(lambda: not first.publisher_alive)
+            assert seqs(first) == list(range(5))
 
 
 def test_a_dead_subscriber_is_not_waited_for(endpoint):
@@ -174,7 +175,7 @@ def test_a_restart_is_told_from_a_loss_and_silence_from_death(endpoint):
         with publisher(endpoint) as socket:
             socket.send_multipart(wire.encode(TOPIC, make_labels(0), "second", 0))
             socket.send_multipart(wire.encode(TOPIC, EndOfStream(), "second", 1))
-            wait_until(lambda: subscriber.restarts)
+            wait_until(lambda: subscriber.restarts and not subscriber.publisher_alive)
         assert seqs(subscriber) == [0]
         assert (subscriber.missed, subscriber.restarts) == (3, 1)
 

@@ -14,6 +14,8 @@ import doc_examples
 from stream_servers import MjpegServer
 from support import ROOT, running
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 DOCKER = ROOT / "docker"
 
 

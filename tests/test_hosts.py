@@ -1,6 +1,7 @@
 """Graphs across two hosts: network namespaces of the test's own, joined by one cable and to nothing else."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -16,6 +17,8 @@ import pytest
 from bus_support import PAPER, example_config, finish, line_count, write_clip
 from doc_examples import block, run
 from support import ROOT, SFG, read_labels, sfg, wait_until
+
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
 ROBOT, WORKSTATION = "10.77.0.1", "10.77.0.2"
 CAMERA = """
@@ -45,6 +48,13 @@ class Hosts:
 
     def set_cable(self, state):
         ip(f"-n {self._names[ROBOT]} link set cable {state}")
+
+    def cut_in_mid_run(self, ingest, out):
+        """Cut the cable once labels reach `out`. The source stands still meanwhile, or it could finish first."""
+        wait_until(lambda: line_count(out))
+        ingest.suspend()
+        self.set_cable("down")
+        ingest.resume()
 
     def sfg(self, host, *arguments):
         return self._start(host, *SFG, *arguments)
@@ -94,17 +104,16 @@ def hosts(tmp_path):
 
 
 def test_two_hosts_give_the_same_labels_across_a_short_cut(hosts, tmp_path):
-    clip = write_clip(tmp_path / "clip.avi", 300)
+    clip = write_clip(tmp_path / "clip.avi", 1000)
     config, out = hosts.config(clip)
     robot = hosts.sfg(ROBOT, "node", "ingest", *config)
     workstation = hosts.sfg(WORKSTATION, "run", *config, "--wait-for", 1)
     laptop = hosts.python(ROBOT, block("docs/hosts.md", "python", swap={"workstation.local": WORKSTATION}))
-    wait_until(lambda: line_count(out))
-    hosts.set_cable("down")
+    hosts.cut_in_mid_run(robot, out)
     time.sleep(1)
-    assert line_count(out) < 300
+    assert line_count(out) < 1000
     hosts.set_cable("up")
-    assert [line.split()[0] for line in laptop.communicate()[0].splitlines()] == list(map(str, range(300)))
+    assert [line.split()[0] for line in laptop.communicate()[0].splitlines()] == list(map(str, range(1000)))
     finish(robot)
     finish(workstation)
     sfg("run", clip, *PAPER, "--out", tmp_path / "one-host")
@@ -125,12 +134,12 @@ def test_after_a_long_cut_live_labels_resume_and_a_file_fails_and_no_vanished_su
     sleeper.suspend()
     wait_until(lambda: line_count(live_out))
     file_nodes = hosts.sfg(ROBOT, "node", "ingest", *file), hosts.sfg(WORKSTATION, "run", *file)
-    wait_until(lambda: line_count(file_out))
 
-    hosts.set_cable("down")
+    hosts.cut_in_mid_run(file_nodes[0], file_out)
     assert held.poll() is None
-    for node, cause in zip(file_nodes, ("lost the node 'aggregator'", "'ingest'"), strict=True):
-        assert cause in finish(node, 1)
+    # Each host has two connections to the other, which are given up at about the same moment.
+    for node, lost in zip(file_nodes, ("aggregator|contours", "ingest"), strict=True):
+        assert re.search(f"lost the node '({lost})'|the node '({lost})' went away", finish(node, 1))
     written = [line["seq"] for line in read_labels(file_out)]
     assert written == list(range(len(written)))
     finish(held)

@@ -19,7 +19,7 @@ import pytest
 
 from sfg_plugins.sources.camera import Camera
 from sfg_plugins.sources.stream import Stream
-from sfg_stream import subscribe
+from sfg_stream import FrameSender, subscribe
 from sfg_stream.errors import InputError, SourceLost
 from sfg_stream.plugin import Capture
 from sfg_stream.recording.reader import RecordingReader
@@ -27,13 +27,16 @@ from sfg_stream.redaction import redact
 from stream_servers import MjpegServer, RtspServer, moving_disc, needs_rtsp
 from support import free_endpoint, free_port, read_labels, refusal, running, wait_until
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 SLOW_CUE = """
 import os, time
 import numpy as np
 
 class Slow:
     def __call__(self, samples):
-        time.sleep(float(os.environ["CUE_SECONDS"].split()[samples.view.header.shed]))
+        seconds = os.environ["CUE_SECONDS"].split()
+        time.sleep(float(seconds[samples.view.header.seq % len(seconds)]))
         return np.zeros(len(samples), np.float32)
 """
 
@@ -186,7 +189,7 @@ def test_a_slow_reader_gets_the_newest_frame_and_not_a_backlog(server):
 
 @pytest.fixture
 def slow_cue(tmp_path):
-    """The environment in which a cue named `slow` takes the given seconds at each level of shedding."""
+    """The environment in which a cue named `slow` takes the given seconds, each for one frame in turn."""
     (tmp_path / "slow_cue.py").write_text(SLOW_CUE)
     (info := tmp_path / "slow_cue-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: slow-cue\nVersion: 1\n")
@@ -197,7 +200,7 @@ def slow_cue(tmp_path):
 def test_under_overload_work_is_shed_then_frames_and_labels_stay_fresh(slow_cue):
     with (
         MjpegServer(fps=50) as server,
-        watching(server.url, "--set", "cues.slow.weight=1", env=slow_cue(".1 " * 3)) as graph,
+        watching(server.url, "--set", "cues.slow.weight=1", env=slow_cue(".1")) as graph,
     ):
         wait_until(lambda: sum(labels.shed == 2 for labels in graph.labels) > 10)
         graph.stop()
@@ -207,6 +210,15 @@ def test_under_overload_work_is_shed_then_frames_and_labels_stay_fresh(slow_cue)
     assert np.median(np.diff([labels.seq for labels in graph.labels[-10:]])) >= 3
     assert graph.said("can't keep up") == 2
     assert graph.said("dropped")
+
+
+def test_a_slow_frame_whose_labels_came_is_not_taken_for_lost(slow_cue):
+    source = f"push://127.0.0.1:{free_port()}"
+    with watching(source, "--set", "cues.slow.weight=1", env=slow_cue("0 .61")) as graph, FrameSender(source) as sender:
+        for sent, frame in enumerate(moving_disc()[:7], 1):
+            sender.send(frame)
+            wait_until(lambda sent=sent: len(graph.labels) == sent)
+    assert [labels.reset for labels in graph.labels] == [True] + [False] * 6
 
 
 def test_live_and_file_sources_share_a_graph(scene_set, tmp_path):
@@ -224,11 +236,11 @@ def test_live_and_file_sources_share_a_graph(scene_set, tmp_path):
             small.vanish()
             wait_until(lambda: graph.said("small: http"))
             graph.wait_for_labels(10)
+            wait_until(lambda: of("large")[-1].contours.age.max() > 0)
             graph.stop()
     assert [labels.seq for labels in of("clip")] == list(range(12))
     assert {labels.size for labels in of("small")} == {(160, 120)}
     assert {labels.size for labels in of("large")} == {(320, 240)}
-    assert max(contour.age for contour in of("large")[-1].contours) > 0
 
 
 @pytest.fixture

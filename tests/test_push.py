@@ -19,6 +19,8 @@ from sfg_stream.inputs.edges.pairing import EdgePairing, Waiting
 from sfg_stream.plugin import Unreadable
 from support import free_endpoint, free_port, read_labels, refusal, running, sfg, wait_until
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 FRAME = cv2.circle(np.random.default_rng(0).integers(0, 99, (120, 160, 3), np.uint8), (80, 60), 30, (250, 200, 150), -1)
 MASK = FRAME[..., 0] > 200
 LINE = [[10, 10], [90, 40]]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import time
@@ -15,7 +16,8 @@ import zmq
 from mcap.reader import make_reader
 
 import doc_examples
-from sfg_stream import subscribe, topics, wire
+from bus_support import line_count
+from sfg_stream import FrameSender, subscribe, topics, wire
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
 from sfg_stream.labels_file import to_line
@@ -23,7 +25,9 @@ from sfg_stream.recording.effective_config import effective_config
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.runtime.graph import Graph
 from stream_servers import MjpegServer, moving_disc
-from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
+from support import free_endpoint, free_port, read_labels, refusal, running, sfg, wait_until
+
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
 PAPER = "--preset", "paper"
 
@@ -148,14 +152,15 @@ def test_an_overloaded_live_run_is_labelled_again_exactly(tmp_path):
 
 def test_a_killed_run_has_flushed_its_frames_though_no_more_came(tmp_path):
     path, out = tmp_path / "rec.mcap", tmp_path / "first.jsonl"
-    with MjpegServer() as camera, running("run", camera.url, *PAPER, "--record", path, "--out", out) as run:
-        wait_until(lambda: len(frames_in(path)) >= 5)
-        camera.vanish()
-        assert any("reconnecting" in line for line in run.stderr)
-        wait_until(lambda: len(frames_in(path)) == out.read_bytes().count(b"\n"))
+    source = f"push://127.0.0.1:{free_port()}"
+    with running("run", source, *PAPER, "--record", path, "--out", out) as run, FrameSender(source) as sender:
+        for sent, frame in enumerate(moving_disc()[:5], 1):
+            sender.send(frame)
+            wait_until(lambda sent=sent: line_count(out) == sent)
+        wait_until(lambda: len(frames_in(path)) == 5)
         run.kill()
     again, said = label_again(path, status=1)
-    assert again.startswith(out.read_bytes())
+    assert again == out.read_bytes()
     assert "is cut off" in said
     labels, said = replayed(path, "--rate", 0, status=1)
     assert b"".join(map(to_line, labels)) == again
@@ -163,6 +168,24 @@ def test_a_killed_run_has_flushed_its_frames_though_no_more_came(tmp_path):
     described = sfg("info", path).stdout
     assert "is cut off" in described
     assert f"{len(labels)}, lossless" in described
+
+
+def test_a_live_recorder_has_its_kernel_before_the_first_frame(tmp_path):
+    source, log = f"push://127.0.0.1:{free_port()}", tmp_path / "numba.log"
+    environment = os.environ | {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+
+    def kernels():
+        return len(re.findall(r"data (?:loaded|saved) .*to_differences", log.read_text()))
+
+    with (
+        log.open("w") as output,
+        running("run", source, *PAPER, "--record", tmp_path / "rec.mcap", env=environment, stdout=output),
+        FrameSender(source) as sender,
+    ):
+        wait_until(kernels)
+        sender.send(moving_disc(1)[0])
+        wait_until(lambda: frames_in(tmp_path / "rec.mcap"))
+    assert kernels() == 1
 
 
 def test_a_frozen_or_killed_recorder_costs_a_live_run_only_its_own_frames(tmp_path):

@@ -22,6 +22,8 @@ from sfg_stream.stages.ingest import Ingest
 from stream_servers import MjpegServer
 from support import read_labels, refusal, running, sfg, wait_until
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 SLOW_AND_BRITTLE = """
 import time
 import numpy as np

@@ -18,7 +18,6 @@ from bus_support import (
     TOPIC,
     example_config,
     finish,
-    free_ports,
     is_gone,
     line_count,
     make_labels,
@@ -38,7 +37,9 @@ from sfg_stream.messages import Diagnostics, EndOfStream
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.runtime.graph import STAGES, Graph
 from stream_servers import MjpegServer, moving_disc
-from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
+from support import free_endpoint, free_ports, read_labels, refusal, running, sfg, wait_until
+
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
 FAULTY_CUE = """
 import os, sys
@@ -150,9 +151,12 @@ def test_several_cameras_have_their_own_topics_and_state(tmp_path):
         config = example_config("cameras", tmp_path, addresses | {"tcp://127.0.0.1:5555": endpoint})
         with running("run", *PAPER, "--config", config) as run, subscribe(endpoint, timeout=60) as both:
             for source, width in (("front", 96), ("rear", 128)):
-                received = list(islice(subscribe(endpoint, timeout=60, source=source), 10))
-                assert {(labels.source, labels.width) for labels in received} == {(source, width)}
-                assert received[-1].contours.age.max() > 0
+                for labels in subscribe(endpoint, timeout=60, source=source):
+                    assert (labels.source, labels.width) == (source, width)
+                    if labels.contours.age.max() >= 9:
+                        break
+                else:
+                    pytest.fail(f"{source} ended before a contour had lasted ten frames")
             run.terminate()
             assert {labels.source for labels in both} == {"front", "rear"}
             finish(run)
@@ -238,7 +242,8 @@ def test_a_signal_finishes_the_outputs_and_leaves_nothing(long_clip, tmp_path, t
         running("run", long_clip, *PAPER, *options, start_new_session=True, **temp_folder) as run,
         subscribe(endpoint, timeout=60) as subscriber,
     ):
-        wait_until(lambda: line_count(out) > 20)
+        # Far more than the overlay can lag behind.
+        wait_until(lambda: line_count(out) > 100)
         children = run.children()
         assert len(children) == len(processes)
         if whom == "group":

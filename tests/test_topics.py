@@ -19,6 +19,8 @@ from sfg_stream.messages import EndOfStream
 from stream_servers import MjpegServer
 from support import ROOT, free_endpoint, read_labels, refusal, running, sfg
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 PRINTED = "tcp://127.0.0.1:5555"
 LINE = re.compile(r"camera (\d+): (\d+) contours; #(\d+) from \((.+), (.+)\) has its (\w+) side in front, p = (.+)")
 

@@ -24,6 +24,8 @@ from sfg_stream.vision.polylines import Polylines
 from stream_servers import MjpegServer
 from support import SFG, free_endpoint, free_port, wait_until
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

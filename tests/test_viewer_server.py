@@ -23,6 +23,8 @@ from sfg_stream.viewer.playback import Metronome
 from stream_servers import MjpegServer
 from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
 
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
 
 def ask(url, question=None, **headers):
     """The status, and the body."""

@@ -90,9 +90,16 @@ class IngestNode(Node):
                 continue
             # With labels still to come, wait only briefly, so that their delay is measured well.
             if capture := newest.take(0.002 if len(self._pacer) and not lost else POLL_MS / 1000):
+                lost = lost and self._still_overdue(newest.interval)
                 # After a loss the stages may have seen different frames, and a reset keeps replay exact.
                 self._send(replace(capture, reset=capture.reset or lost, shed=self._shedder.level))
             self._follow_labels(0, newest.interval)
+
+    def _still_overdue(self, interval: float) -> bool:
+        """The labels of a frame that was only slow may have come during the wait for the next."""
+        for _ in range(len(self._pacer)):
+            self._follow_labels(0, interval)
+        return self._pacer.overdue(time.monotonic())
 
     def _send(self, capture: Capture) -> None:
         frame = self._ingest(capture)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 
 from sfg_stream import topics, wire
+from sfg_stream.bus.compression import compress_lossless
 from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
 from sfg_stream.recording.effective_config import effective_config
@@ -33,6 +35,9 @@ class RecorderNode(Node):
         self._writer: RecordingWriter | None = None
         self._labels_seen = {source: wire.LossCounter() for source in context.spec.sources}
         self._unbroken = set(context.spec.sources)
+        if context.live and quality is None:
+            # Compiling the kernel at the first frame could take longer than the backlog lasts.
+            compress_lossless(np.zeros((1, 1), np.uint8))
 
     def deliver(self, delivery: wire.Delivery) -> None:
         if isinstance(delivery.message, Labels):

@@ -24,7 +24,10 @@ def compress_lossless(image: np.ndarray) -> bytes:
     """Zstandard over the planes (of BGR: B-G, G and R-G), differenced down and then across, all modulo 256."""
     from sfg_stream.bus.differences import to_differences  # A subscriber to labels should not load Numba.
 
-    planes = to_differences(np.ascontiguousarray(image).reshape(len(image), -1), np.atleast_3d(image).shape[2])
+    rows = np.ascontiguousarray(image).reshape(len(image), -1)
+    # Otherwise writable and read-only images would each need a compiled kernel.
+    rows.flags.writeable = False
+    planes = to_differences(rows, np.atleast_3d(image).shape[2])
     threads = min(planes.size // _BYTES_PER_THREAD, os.cpu_count() or 1)
     parameters = zstandard.ZstdCompressionParameters.from_level(1, threads=threads * (threads > 1), **_ENTROPY_ONLY)
     return zstandard.ZstdCompressor(compression_params=parameters).compress(planes.data)
