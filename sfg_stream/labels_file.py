@@ -105,6 +105,7 @@ def _origin_columns(origins: list[Origin]) -> OriginColumns | None:
 
 def _contour_records(table: ContourTable, points: Iterable[Any] | None) -> list[dict[str, Any]]:
     # Built by column: going through `Contour` takes several times as long.
+    cues = {name: _short(column) for name, column in table.cues.items()}
     columns = {
         "id": table.id.tolist(),
         "age": table.age.tolist(),
@@ -113,7 +114,7 @@ def _contour_records(table: ContourTable, points: Iterable[Any] | None) -> list[
         "figure": map(FIGURES.get, table.figure.tolist()),
         "p_left": _short(table.p_left),
         "p_occlusion": [None] * len(table) if table.p_occlusion is None else _short(table.p_occlusion),
-        "cues": _rows({name: _short(column) for name, column in table.cues.items()}) or [{} for _ in table.id],
+        "cues": _rows(cues) if cues else [{} for _ in range(len(table))],
     }
     if table.origin is not None:
         columns["origin"] = [vars(table.origin[index]) for index in range(len(table))]
@@ -121,6 +122,7 @@ def _contour_records(table: ContourTable, points: Iterable[Any] | None) -> list[
 
 
 def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """A dict per row. `map` keeps the loop out of Python."""
     return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
 
 

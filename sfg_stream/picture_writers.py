@@ -94,7 +94,7 @@ class VideoWriter:
     def _encode(self, picture: np.ndarray) -> None:
         stream = self._stream = self._stream or self._open(*size_of(picture))
         planes: Any = cv2.cvtColor(_fit(picture, stream.width, stream.height), cv2.COLOR_BGR2YUV_I420)
-        frame = self._av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
+        frame = self._av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts = self._last_tick = max(self._last_tick + 1, round(self._clock / stream.codec_context.time_base))
         stream.container.mux(stream.encode(frame))
         self._clock += self._interval

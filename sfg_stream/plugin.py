@@ -45,6 +45,8 @@ class Source:
     """A live source sets its own pace, and its frames are dropped if the graph falls behind."""
     priority: ClassVar[int] = 0
     """Of the sources that accept a URI, the highest priority gets it."""
+    gives_away: ClassVar[bool] = False
+    """A promise never to reuse an array that it has yielded, which saves a copy of each frame."""
     total: int | None = None
     """How many frames to expect."""
 
@@ -68,7 +70,7 @@ class Source:
 
 class Detector(Protocol):
     def __call__(self, view: View) -> Polylines:
-        """The view's contours. Dense results for the cues may be left in `view.maps`."""
+        """The view's contours. Dense results for the cues may be left in `view.maps`, in new arrays for each frame."""
 
 
 @dataclass(frozen=True, eq=False)

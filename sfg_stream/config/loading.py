@@ -56,10 +56,13 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def _refuse_misspelt_switches(tree: dict[str, Any], given: dict[str, Any]) -> None:
     """What is switched off is never looked up later, so a slip in its name would leave the real one on in silence."""
-    for section, kind in (("cues", "cue"), ("nodes", "node"), ("sources", None)):
+    sources, nodes = (list(_mapping(given.get(section), section)) for section in ("sources", "nodes"))
+    for section in ("cues", "nodes", "sources"):
         if off := [name for name, entry in _mapping(tree.get(section), section).items() if entry is False]:
-            named = {} if section == "cues" else _mapping(given.get(section), section)
-            if known := [*named, *(registry.installed(kind) if kind else ())]:
+            known = sources if section == "sources" else list(registry.installed(section.removesuffix("s")))
+            if section == "nodes":
+                known += [*nodes, *(f"{source}_{name}" for source in sources for name in (*known, *nodes))]
+            if known:
                 refuse_unknown(off, map(str, known), section)
 
 

@@ -1,5 +1,6 @@
 """Refusing a source that has no frame to give, before any output is touched."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -8,13 +9,17 @@ from sfg_stream.errors import InputError
 from sfg_stream.plugin import Capture, Unreadable
 from sfg_stream.redaction import redact
 
+# One letter before the colon would be a Windows drive.
+_LOGIN_AT_HOST = re.compile(r"[^\s:/]{2,}:.+@")
+
 
 def existing_path(name: str) -> Path:
     path = Path(name)
     if name and path.exists():
         return path
     # Someone who forgot a stream's scheme may still have typed its password.
-    if (shown := redact(f"://{name}")[3:]) != name and ":" in name:
+    if _LOGIN_AT_HOST.match(name):
+        shown = redact(f"://{name}").removeprefix("://")
         raise InputError(f"{shown} doesn't exist; if it is a stream, begin it with rtsp:// or http://")
     raise InputError(f"{name or 'an empty path'} doesn't exist")
 

@@ -79,11 +79,11 @@ class Aggregator:
 
     def _identify(self, pieces: voting.Pieces, earlier: Recollection | None) -> tuple[np.ndarray, np.ndarray]:
         """Ids and ages. A contour continues the one that most of its samples come from, unless a larger part does."""
+        ids, ages = np.zeros((2, len(pieces.parents)), np.uint32)
+        new = np.arange(len(ids))
         if earlier and (memory := self._memory):
             parents = tracking.inherit(pieces.offsets, earlier.pieces, len(memory.ids))
-            ids, ages, new = memory.ids[parents], memory.ages[parents] + 1, np.flatnonzero(parents < 0)
-        else:
-            (ids, ages), new = np.zeros((2, len(pieces.parents)), np.uint32), np.arange(len(pieces.parents))
+            ids, ages, new = memory.ids[parents], memory.ages[parents] + 1, new[parents < 0]
         ids[new], ages[new] = np.arange(self._next_id, self._next_id + len(new)) % 2**32, 0
         self._next_id += len(new)
         return ids, ages

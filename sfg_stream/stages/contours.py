@@ -8,6 +8,7 @@ from sfg_stream.inputs.ignore_mask import IgnoreMask
 from sfg_stream.messages import Contours, Frame, View
 from sfg_stream.plugin import Detector
 from sfg_stream.vision.images import shrink, to_gray
+from sfg_stream.vision.polylines import Polylines
 
 
 class ContourFinder:
@@ -23,5 +24,7 @@ class ContourFinder:
         view = View(frame.header, image, to_gray(image))
         if frame.edges is not None:
             return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges)
-        lines = self._detect(view)
+        found = self._detect(view)
+        # The detector may fill the same arrays again while later stages still read these.
+        lines = Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
         return Contours(view, self._ignore.apply(lines, view) if self._ignore else lines)

@@ -20,8 +20,10 @@ class Ingest:
     def __call__(self, capture: Capture) -> Frame:
         previous = self._previous
         image = self._convert(capture.image)
-        seq = capture.seq if capture.seq is not None else previous.seq + 1 if previous else 0
-        stamp = capture.stamp or Stamp.from_seconds(seq / self._source.fps)
+        seq = int(capture.seq) if capture.seq is not None else previous.seq + 1 if previous else 0
+        given = capture.stamp
+        # NumPy's integers, as a camera's SDK may give, would overflow as nanoseconds.
+        stamp = Stamp(int(given.sec), int(given.nanosec)) if given else Stamp.from_seconds(seq / self._source.fps)
         width, height = size = size_of(image)
         continues = previous is not None and previous.size == size and previous.stamp <= stamp
         header = Header(

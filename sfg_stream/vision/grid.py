@@ -12,6 +12,7 @@ _PER_CELL = 24
 def bucket(points: np.ndarray, width: int, height: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Sort the points by grid cell. Returns where each cell's run starts, as (rows, columns), and their order."""
     # Cells are twice the reach, so the four around a place hold everything within reach of it.
+    # There is a cell of margin all round, and each row ends in an empty cell, whose start is where the row stops.
     rows, columns = int(height / (2 * reach)) + 3, int(width / (2 * reach)) + 4
     starts = np.zeros(rows * columns, np.int32)
     cells = np.full(len(points), -1, np.int32)

@@ -17,6 +17,7 @@ _MAX_COST = np.float32(3)
 _SAME_GUESS = 0.5
 _LANES = 16
 _COST_STEPS = 2**20
+_X, _Y, _NORMAL_X, _NORMAL_Y, _LEFT, _RIGHT = range(6)
 
 
 class Marks(NamedTuple):
@@ -56,12 +57,12 @@ def match(now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], sp
 
 @brief_kernel
 def _columns(positions: np.ndarray, normals: np.ndarray, shades: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Rows of x, y, the normal and the two shades, in `order`. The padding has no normal, so it matches nothing."""
-    columns = np.zeros((6, len(order) + _LANES), np.float32)
-    for at in range(len(order)):
-        for axis in range(2):
-            columns[axis, at], columns[2 + axis, at] = positions[order[at], axis], normals[order[at], axis]
-            columns[4 + axis, at] = shades[axis, order[at]]
+    """The marks in `order`, in rows from `_X` to `_RIGHT`. The padding has no normal, so it matches nothing."""
+    columns = np.zeros((_RIGHT + 1, len(order) + _LANES), np.float32)
+    for at, i in enumerate(order):
+        columns[_X, at], columns[_Y, at] = positions[i, 0], positions[i, 1]
+        columns[_NORMAL_X, at], columns[_NORMAL_Y, at] = normals[i, 0], normals[i, 1]
+        columns[_LEFT, at], columns[_RIGHT, at] = shades[0, i], shades[1, i]
     return columns
 
 
@@ -96,7 +97,7 @@ def _match(
         costs[new] = best / _COST_STEPS
         if best_at >= 0:
             predecessors[new] = order[best_at]
-            directions[new] = 1 if normal[0] * old[2, best_at] + normal[1] * old[3, best_at] > 0 else -1
+            directions[new] = 1 if normal[0] * old[_NORMAL_X, best_at] + normal[1] * old[_NORMAL_Y, best_at] > 0 else -1
     return predecessors, directions, costs
 
 
@@ -107,17 +108,18 @@ _Pair = tuple[np.float32, np.float32]
 def _cheapest(old: np.ndarray, first: int, place: _Pair, normal: _Pair, sides: _Pair, scales: _Pair) -> int:
     """The best of a batch of candidates, as its cost in steps times `_LANES`, plus its lane.
 
-    With a fixed count and no branches, the batch is one pass of SIMD. It may run on into other cells, harmlessly.
+    With a fixed count and no branches, the batch is one pass of SIMD. It may run on into the next cells, whose
+    samples are judged like any other.
     """
     (x, y), (nx, ny), (left, right), one = place, normal, sides, np.float32(1)
     best = np.int32(_MAX_COST * _COST_STEPS * _LANES)
     for lane in range(_LANES):
         at = np.uint64(first + lane)
-        dx, dy = old[0, at] - x, old[1, at] - y
+        dx, dy = old[_X, at] - x, old[_Y, at] - y
         across, along = (dx * nx + dy * ny) * scales[0], (dx * ny - dy * nx) * scales[1]
-        alignment = nx * old[2, at] + ny * old[3, at]
-        same_way = abs(left - old[4, at]) + abs(right - old[5, at])
-        other_way = abs(left - old[5, at]) + abs(right - old[4, at])
+        alignment = nx * old[_NORMAL_X, at] + ny * old[_NORMAL_Y, at]
+        same_way = abs(left - old[_LEFT, at]) + abs(right - old[_RIGHT, at])
+        other_way = abs(left - old[_RIGHT, at]) + abs(right - old[_LEFT, at])
         cost = across * across + np.float32(0.5) * along * along + np.float32(2) * (one - abs(alignment))
         cost += (same_way if alignment > 0 else other_way) / _SHADE_SCALE
         possible = (abs(across) <= one) & (abs(along) <= one) & (abs(alignment) >= _MIN_ALIGNMENT)

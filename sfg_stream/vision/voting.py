@@ -44,7 +44,9 @@ def classify(
             total += weights[i]
         for i in range(first, end):
             worth[i] = shares[i] * weights[i] * (end - first) / total
-            costs[i] = np.inf if cuts[i] < 0 else cost * _KEEPING_A_CUT if i and held[i] * held[i - 1] < 0 else cost
+            costs[i] = cost if cuts[i] >= 0 else np.inf
+            if i and held[i] * held[i - 1] < 0:
+                costs[i] *= _KEEPING_A_CUT
     labels = np.zeros(len(weights), np.int32)
     for row in votes:
         for i, belief in enumerate(_smooth(row, worth, costs, offsets)):
@@ -165,9 +167,11 @@ def pool(votes: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> tuple[n
     """The weighted mean of each row of `votes` on each piece, and the piece of each sample."""
     means, piece_of = np.empty((len(votes), len(offsets) - 1), np.float32), np.empty(len(weights), np.int32)
     for piece in range(len(offsets) - 1):
+        piece_of[offsets[piece] : offsets[piece + 1]] = piece
         for row in range(len(votes)):
             total = weight = 0.0
             for i in range(offsets[piece], offsets[piece + 1]):
-                total, weight, piece_of[i] = total + votes[row, i] * weights[i], weight + weights[i], piece
+                total += votes[row, i] * weights[i]
+                weight += weights[i]
             means[row, piece] = total / weight
     return means, piece_of
