@@ -83,7 +83,7 @@ class FileFeed:
                 outlet.publish(encode(TOPIC, make_labels(seq, points)))
                 self.sent += 1
                 outlet.serve()
-            outlet.publish(encode(TOPIC, EndOfStream()))
+            outlet.end(encode(TOPIC, EndOfStream()))
             outlet.flush()
         self.finished = not self._stopping
 

@@ -147,6 +147,12 @@ def test_late_subscribers_never_stall_it_however_frozen(endpoint):
             assert idle.missed >= MANY / 2
 
 
+def test_a_subscriber_that_is_not_waited_for_gets_the_end_though_its_queue_was_full(endpoint):
+    with FileFeed(endpoint, MANY, points=LARGE) as feed, plain_socket(endpoint, topics.UNPACED, "/", queue=1) as socket:
+        wait_until(lambda: feed.sent == MANY)
+        assert 0 < len(list(plain_seqs(socket))) < MANY
+
+
 def test_latest_starts_the_run_but_never_stalls_it(endpoint):
     with FileFeed(endpoint, 50) as feed, subscribe(endpoint, timeout=60, latest=True) as subscriber:
         wait_until(lambda: feed.finished and not subscriber.publisher_alive)

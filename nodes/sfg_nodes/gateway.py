@@ -115,7 +115,7 @@ class GatewayNode(Node):
     def _end(self, delivery: wire.Delivery) -> None:
         end = EndOfStream(last=not self.context.open_inputs)
         for outlet in self._public:
-            outlet.publish(wire.encode(delivery.topic, end, delivery.run, delivery.counter))
+            outlet.end(wire.encode(delivery.topic, end, delivery.run, delivery.counter))
         if end.last:
             self._ended = True
             self._end_side_topics(failed=False)

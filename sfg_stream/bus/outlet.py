@@ -23,6 +23,7 @@ HEARTBEAT_SECONDS = 0.5
 _SEND_QUEUE = 64
 _SEND_BUFFER_BYTES = 2**18
 _LINGER_MS = 1000
+_CATCH_UP_SECONDS = 1
 # More than the buffers at both ends of a connection hold between them.
 _FLUSH_BYTES = 2**23
 
@@ -60,6 +61,7 @@ class Outlet:
         """Whether enough subscribers have joined."""
         self._run, self._heartbeats = secrets.token_hex(8), 0
         self._next_heartbeat = 0.0
+        self._overflowed = False
 
     def serve(self, timeout_ms: int = 0) -> None:
         """Admit subscribers and send heartbeats. Call it several times a second."""
@@ -82,10 +84,18 @@ class Outlet:
         return self._interest[topic.encode()] > 0
 
     def publish(self, parts: wire.Parts) -> None:
-        while self._paced and not self._send_to_counted(parts):
-            self._check_stop()
-            self.serve()
+        self._wait_for_counted(parts)
         self._send_to_others(parts)
+
+    def end(self, parts: wire.Parts) -> None:
+        """Publish an end of stream. Whoever missed it would wait for ever, so those who lag get a moment to read."""
+        self._wait_for_counted(parts)
+        if self._overflowed or not self._try_others(parts, dropping=False):
+            self._overflowed, until = False, time.monotonic() + _CATCH_UP_SECONDS
+            while time.monotonic() < until:
+                self._check_stop()
+                self.serve(POLL_MS)
+            self._send_to_others(parts)
 
     def offer(self, parts: wire.Parts) -> None:
         """Send to whoever has room."""
@@ -100,9 +110,7 @@ class Outlet:
         # Lingering would wait for the other subscribers too, so push a filler through and watch it go.
         body = msgpack.unpackb(self._heartbeat(paced=True)[1]) | {"padding": bytes(_FLUSH_BYTES)}
         filler = zmq.Frame(msgpack.packb(body), copy=False, track=True)
-        while not self._send_to_counted([b"~flush", filler]):
-            self._check_stop()
-            self.serve()
+        self._wait_for_counted([b"~flush", filler])
         tracker = filler.tracker
         del filler
         while tracker is not None and not tracker.done:
@@ -153,17 +161,28 @@ class Outlet:
             self._joined.add(peer)
             self.ready = len(self._joined) >= self._wait_for
 
+    def _wait_for_counted(self, parts: wire.Parts) -> None:
+        while self._paced and not self._send_to_counted(parts):
+            self._check_stop()
+            self.serve()
+
     def _send_to_counted(self, parts: wire.Parts, flags: int = 0) -> bool:
-        self._socket.set(zmq.INVERT_MATCHING, 0)
-        self._socket.set(zmq.XPUB_NODROP, 1)
+        return self._send(parts, flags, to_others=False, dropping=False)
+
+    def _send_to_others(self, parts: wire.Parts) -> None:
+        # ZeroMQ drops in silence, so only a send that may not drop shows that a queue has filled.
+        if not self._try_others(parts, dropping=False):
+            self._overflowed = True
+            self._try_others(parts, dropping=True)
+
+    def _try_others(self, parts: wire.Parts, dropping: bool) -> bool:
+        return self._send(parts, zmq.NOBLOCK, to_others=True, dropping=dropping)
+
+    def _send(self, parts: wire.Parts, flags: int, to_others: bool, dropping: bool) -> bool:
+        self._socket.set(zmq.INVERT_MATCHING, to_others and self._paced)
+        self._socket.set(zmq.XPUB_NODROP, not dropping)
         try:
             self._socket.send_multipart(parts, flags, copy=False)
         except zmq.Again:
             return False
         return True
-
-    def _send_to_others(self, parts: wire.Parts) -> None:
-        if self._paced:
-            self._socket.set(zmq.INVERT_MATCHING, 1)
-            self._socket.set(zmq.XPUB_NODROP, 0)
-        self._socket.send_multipart(parts, copy=False)
