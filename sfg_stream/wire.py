@@ -5,6 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
 import msgpack
@@ -50,7 +51,7 @@ class Delivery:
     received: Parts | None = None
     """None for a message that came from another thread without being encoded."""
 
-    @property
+    @cached_property
     def parts(self) -> Parts:
         """For passing it on unchanged."""
         return self.received or encode(self.topic, self.message, self.run, self.counter)

@@ -112,5 +112,6 @@ def test_the_networks_parameters_reach_it_from_either_section():
 def test_a_misspelt_node_cannot_be_switched_off(tmp_path):
     own = "nodes: {second: {kind: writer}}"
     assert not load(tmp_path, own, **{"nodes.second": False, "nodes.viewer": False}).nodes
+    assert not load(tmp_path, "sources: {front: a.mp4, rear: b.mp4}", **{"nodes.rear_overlay": False}).nodes
     with pytest.raises(InputError, match="did you mean 'second'"):
         load(tmp_path, own, **{"nodes.secnod": False})

@@ -38,3 +38,12 @@ def test_a_video_takes_any_size(tmp_path, suffix, size, stored):
     write(tmp_path / f"out{suffix}", [""] * 3, *size)
     with av.open(str(tmp_path / f"out{suffix}")) as video:
         assert [(frame.width, frame.height) for frame in video.decode(video=0)] == [stored] * 3
+
+
+@pytest.mark.parametrize("size", [(480, 270), (320, 240)])
+def test_a_video_keeps_its_colours_in_place(tmp_path, size):
+    picture = cv2.resize(np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8), size)
+    pictures = open_pictures(tmp_path / "out.mp4")
+    pictures.write(picture, Header(source="camera", seq=0, stamp=Stamp(0, 0), width=size[0], height=size[1]))
+    pictures.close()
+    assert cv2.absdiff(cv2.VideoCapture(str(tmp_path / "out.mp4")).read()[1], picture).mean() < 4

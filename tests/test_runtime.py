@@ -376,31 +376,67 @@ def test_a_graph_that_could_never_run_is_refused(clip, settings, cause):
         Graph(load_config(settings={"preset": "paper", "source.uri": str(clip)} | settings))
 
 
-VANDAL_NODE = """
+CARELESS_PLUGINS = """
+import cv2
+import numpy as np
 from sfg_stream import topics
+from sfg_stream.header import Stamp
+from sfg_stream.plugin import Capture, Polylines, Source
 from sfg_stream.runtime.node import Node
 
 class Vandal(Node):
     inputs = (topics.FRAMES, topics.FIGURE_GROUND)
 
     def receive(self, message):
+        print("chatter")
         for array in [message.image] if hasattr(message, "image") else [message.contours.id, message.contours.points]:
             array[:] = 0
+
+class OneBuffer(Source):
+    def __init__(self, uri, /):
+        self.video = cv2.VideoCapture(uri)
+
+    def frames(self):
+        read, buffer = self.video.read()
+        while read:
+            yield Capture(buffer, Stamp(np.int32(2_000_000_000), np.int32(0)))
+            read, _ = self.video.read(buffer)
+
+class OneLine:
+    line = Polylines.of([[(10, 0), (90, 0)]])
+
+    def __call__(self, view):
+        self.line.points[:, 1] = view.header.seq
+        return self.line
 """
 
 
-def test_a_node_that_writes_into_its_messages_harms_no_other(clip, expected, tmp_path):
-    (tmp_path / "vandal.py").write_text(VANDAL_NODE)
-    (about := tmp_path / "vandal-1.dist-info").mkdir()
-    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: vandal\nVersion: 1\n")
-    (about / "entry_points.txt").write_text("[sfg_stream.nodes]\nvandal = vandal:Vandal\n")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    sfg("run", clip, *PAPER, "--set=nodes.vandal=true", "--out", tmp_path / "out", env=environment)
-    assert (tmp_path / "out").read_bytes() == expected
+@pytest.fixture
+def careless(tmp_path):
+    (tmp_path / "careless.py").write_text(CARELESS_PLUGINS)
+    (about := tmp_path / "careless-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: careless\nVersion: 1\n")
+    plugins = {"nodes": "Vandal", "sources": "OneBuffer", "detectors": "OneLine"}
+    sections = (f"[sfg_stream.{kind}]\ncareless = careless:{name}\n" for kind, name in plugins.items())
+    (about / "entry_points.txt").write_text("".join(sections))
+    return {"env": os.environ | {"PYTHONPATH": str(tmp_path)}, "cwd": tmp_path}
 
 
-@pytest.mark.parametrize("placement", ["thread", "process"])
-def test_labels_can_go_to_standard_output(placement, clip, expected, tmp_path):
-    run = sfg("run", clip, *PAPER, "--out", "-", f"--set=nodes.writer.placement={placement}", cwd=tmp_path)
+@pytest.mark.parametrize("apart", [(), ("writer", "careless")])
+def test_a_node_that_prints_and_writes_into_its_messages_harms_no_other(apart, clip, expected, careless):
+    run = sfg("run", clip, *PAPER, "--set=nodes.careless.kind=careless", *in_processes(*apart), "--out=-", **careless)
     assert run.stdout == expected.decode()
-    assert not list(tmp_path.iterdir())
+    assert "chatter" in run.stderr
+    assert not (careless["cwd"] / "-").exists()
+
+
+def test_a_source_may_reuse_its_buffer_and_stamp_with_numpy(clip, careless):
+    run = sfg("run", clip, *PAPER, "--set=source.kind=careless", "--out=-", **careless)
+    label, video = Labeler("paper"), cv2.VideoCapture(str(clip))
+    assert run.stdout.encode() == b"".join(to_line(label(video.read()[1], stamp=2e9)) for _ in range(40))
+    assert "overflow" not in run.stderr
+
+
+def test_a_detector_may_reuse_its_lines(clip, careless):
+    sfg("run", clip, *PAPER, "--set=contours.detector=careless", "--out=./-", **careless)
+    assert [line["contours"][0]["points"][0][1] for line in read_labels(careless["cwd"] / "-")] == list(range(40))

@@ -16,6 +16,7 @@ from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.live import NewestFrame
 from sfg_stream.runtime.node import Node
 from sfg_stream.runtime.pacing import Pacer, Shedder
+from sfg_stream.runtime.sources import captures_of
 from sfg_stream.stages.ingest import Ingest
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _FILE_FRAMES_UNDER_WAY = 6
 class IngestNode(Node):
     inputs = (topics.FIGURE_GROUND,)
     outputs = (topics.FRAMES,)
-    per_source = True
+    per_source = read_only = True
     backlog = 8 * _FILE_FRAMES_UNDER_WAY
 
     def __init__(self, context: Context, /, shed_work: bool = True) -> None:
@@ -62,7 +63,7 @@ class IngestNode(Node):
     def _run_file(self, source: Source) -> None:
         self._counts.total = source.total
         self.context.publisher.wait_for_subscribers()
-        for seq, capture in enumerate(filter(None, source.frames())):
+        for seq, capture in enumerate(filter(None, captures_of(source))):
             while len(self._pacer) >= _FILE_FRAMES_UNDER_WAY:
                 self._follow_labels(POLL_MS)
             if self.context.signals.drain:

@@ -1,7 +1,6 @@
 """Writes the labels file."""
 
 import os
-import sys
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -22,7 +21,8 @@ class WriterNode(Node):
 
     def __init__(self, context: Context, /) -> None:
         super().__init__(context)
-        self._path = context.output_path(str(context.config.out))
+        out = str(context.config.out)
+        self._path = None if out == STANDARD_OUTPUT else context.output_path(out)
         self._file: BinaryIO | None = None
 
     def receive(self, message: Labels) -> None:
@@ -32,7 +32,7 @@ class WriterNode(Node):
             self._file.write(to_line(message, spell_points(message.contours)))
             self._file.flush()
         except OSError as error:
-            raise SfgError(f"can't write {self._path}: {error.strerror}") from None
+            raise SfgError(f"can't write {self._path or 'to standard output'}: {error.strerror}") from None
 
     def close(self) -> None:
         if self._file:
@@ -41,4 +41,4 @@ class WriterNode(Node):
                 self._file.close()
 
     def _open(self) -> BinaryIO:
-        return os.fdopen(os.dup(sys.stdout.fileno()), "wb") if self._path == STANDARD_OUTPUT else self._path.open("wb")
+        return self._path.open("wb") if self._path else os.fdopen(os.dup(1), "wb")

@@ -29,7 +29,8 @@ def compress_lossless(image: np.ndarray) -> bytes:
     rows.flags.writeable = False
     planes = to_differences(rows, np.atleast_3d(image).shape[2])
     threads = min(planes.size // _BYTES_PER_THREAD, os.cpu_count() or 1)
-    parameters = zstandard.ZstdCompressionParameters.from_level(1, threads=threads * (threads > 1), **_ENTROPY_ONLY)
+    workers = threads if threads > 1 else 0
+    parameters = zstandard.ZstdCompressionParameters.from_level(1, threads=workers, **_ENTROPY_ONLY)
     return zstandard.ZstdCompressor(compression_params=parameters).compress(planes.data)
 
 

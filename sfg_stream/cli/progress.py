@@ -12,7 +12,7 @@ from sfg_stream.errors import InputError
 from sfg_stream.messages import Diagnostics
 from sfg_stream.runtime.graph import Graph
 from sfg_stream.runtime.launcher import Report, launch
-from sfg_stream.runtime.outputs import WRITERS
+from sfg_stream.runtime.outputs import STANDARD_OUTPUT, WRITERS
 from sfg_stream.wording import counted
 
 _LOGGED_STATUS_SECONDS = 10
@@ -100,5 +100,5 @@ def _summary(report: Report, only: str | None, outputs: bool) -> str:
 
 def _written(graph: Graph) -> Iterator[str]:
     for key, kind in WRITERS.items():
-        if path := getattr(graph.config, key):
+        if (path := getattr(graph.config, key)) and path != STANDARD_OUTPUT:
             yield from (str(graph.output_path(node, path)) for node in graph.nodes.values() if node.kind == kind)

@@ -57,7 +57,7 @@ class Player:
     def _end(self) -> None:
         for source in self._recording.sources:
             end = EndOfStream(last=source == self._recording.sources[-1])
-            self._outlet.publish(self._encode(topics.topic(source, topics.FIGURE_GROUND), end))
+            self._outlet.end(self._encode(topics.topic(source, topics.FIGURE_GROUND), end))
             if self._outlet.wants(topics.preview(source)):
                 self._outlet.offer(self._encode(topics.preview(source), end))
         self._outlet.flush()

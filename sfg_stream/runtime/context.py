@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,7 +78,7 @@ class Context:
         self.open_inputs = set(self.spec.inputs)
 
     def publish(self, source: str, stream: str, message: object) -> None:
-        self.publisher.publish(topics.topic(source, stream), message)
+        self.publisher.publish(topics.topic(source, stream), message if self.spec.read_only else deepcopy(message))
 
     def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
         """The next input, or None after `timeout_ms`. Call it often: it also reports, and stops the node if told to."""

@@ -10,6 +10,7 @@ from sfg_stream.messages import Diagnostics
 from sfg_stream.redaction import redact
 from sfg_stream.runtime.context import Context, Meter
 from sfg_stream.runtime.graph import Graph, NodeSpec
+from sfg_stream.runtime.outputs import reserve_standard_output
 from sfg_stream.runtime.signals import Aborted, Signals
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Outcome:
 
 
 def execute(spec: NodeSpec, graph: Graph, transport: Transport, signals: Signals, restarts: int = 0) -> Outcome:
+    reserve_standard_output(graph.config)
     meter, wound_down = Meter(spec.name), False
     try:
         with closing(Context(spec, graph, transport, signals, meter)) as context:

@@ -13,7 +13,6 @@ from sfg_stream.config import Config, NodeConfig, SourceConfig
 from sfg_stream.config.plugins import prepare
 from sfg_stream.errors import InputError
 from sfg_stream.parameters import parameter_names, suggest
-from sfg_stream.runtime.outputs import STANDARD_OUTPUT
 from sfg_stream.runtime.sources import kind_of
 
 STAGES = ("ingest", "contours", "sampler", "cues", "aggregator")
@@ -38,6 +37,7 @@ class NodeSpec:
     endpoint: str | None
     listen: str | None
     backlog: int
+    read_only: bool
     build: Callable[..., Any]
 
 
@@ -80,8 +80,7 @@ class Graph:
 
     def output_path(self, node: NodeSpec, path: str, restarts: int = 0) -> Path:
         """Each source's own node gets a file of its own, and so does a node that was restarted."""
-        if (target := Path(path)) == STANDARD_OUTPUT:
-            return target
+        target = Path(path)
         own_source = node.sources if len(node.sources) < len(self.config.sources) else ()
         restart = (f"restart{restarts}",) if restarts else ()
         return target.with_stem("-".join((target.stem, *own_source, *restart))) if own_source or restart else target
@@ -115,6 +114,7 @@ class Graph:
             endpoint=section.endpoint,
             listen=section.listen,
             backlog=node.backlog,
+            read_only=node.read_only,
             build=prepare("node", kind, section, f"nodes.{name}"),
         )
 

@@ -11,6 +11,7 @@ from sfg_stream.errors import InputError, SourceLost, describe
 from sfg_stream.header import Stamp
 from sfg_stream.messages import Diagnostics
 from sfg_stream.plugin import Capture, Source, Unreadable
+from sfg_stream.runtime.sources import captures_of
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ class NewestFrame:
 
     def _read(self, source: Source) -> None:
         previous_seq, previous_at = None, None
-        for capture in source.frames():
+        for capture in captures_of(source):
             if self._closing.is_set():
                 return
             if capture is None:

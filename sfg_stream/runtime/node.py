@@ -20,7 +20,7 @@ class Node:
     backlog: ClassVar[int] = 4
     """How many messages of a live source may wait for this node before more are dropped."""
     read_only: ClassVar[bool] = False
-    """A promise never to change a message. Such a node shares messages with other threads; any other gets copies."""
+    """A promise never to change a message, received or published. Without it, the node works on copies."""
 
     def __init__(self, context: Context, /) -> None:
         self.context = context

@@ -3,6 +3,7 @@
 import mimetypes
 import os
 import re
+import sys
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -15,7 +16,7 @@ from sfg_stream.recording.format import is_expendable, profile_of
 
 WRITERS = {"out": "writer", "overlay": "overlay", "record": "recorder"}
 """For each key of the config that names an output, the node that writes it."""
-STANDARD_OUTPUT = Path("-")
+STANDARD_OUTPUT = "-"
 _READ_FROM_FOLDERS = IMAGE_SUFFIXES | {".json", ".npy"}
 
 _Identity = tuple[int, int]
@@ -28,8 +29,13 @@ def check_outputs(config: Config, config_file: Path | None = None, only: str | N
         for key, node in WRITERS.items()
         if getattr(config, key) and (only is None or only.endswith(node))
     }
-    if outputs.get("--out") == STANDARD_OUTPUT:
+    for key in ("overlay", "record"):
+        if getattr(config, key) == STANDARD_OUTPUT:
+            raise InputError(f"--{key} can't go to standard output; name a file")
+    if config.out == STANDARD_OUTPUT and "--out" in outputs:
         del outputs["--out"]
+        if sys.stdout is None:
+            raise InputError("--out -: standard output is closed")
     if not outputs:
         return
     inputs = {identity: path for path in _inputs(config, config_file) if (identity := _identity(path))}
@@ -48,6 +54,12 @@ def check_outputs(config: Config, config_file: Path | None = None, only: str | N
             raise InputError(f"{option} and {other_option} are the same file")
 
 
+def reserve_standard_output(config: Config) -> None:
+    """If the labels go there, what plugins print goes to standard error."""
+    if config.out == STANDARD_OUTPUT:
+        sys.stdout = sys.stderr
+
+
 def _inputs(config: Config, config_file: Path | None) -> Iterator[Path]:
     """Every path that the run may read. Any parameter of a plugin could be one, as a model's file is."""
     sources = config.sources.values()
@@ -62,8 +74,6 @@ def _inputs(config: Config, config_file: Path | None) -> Iterator[Path]:
 
 
 def _check_writable(option: str, output: Path) -> None:
-    if output == STANDARD_OUTPUT:
-        raise InputError(f"{option} can't go to standard output; name a file")
     folder = Path(os.path.realpath(output)).parent if output.is_symlink() else output.parent
     if not (output.exists() or folder.is_dir()):
         raise InputError(f"{option} {output}: the folder {folder} doesn't exist")

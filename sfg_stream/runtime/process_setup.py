@@ -33,9 +33,19 @@ def configure_libraries() -> None:
 
 def _keep_freed_memory() -> None:
     """By default glibc hands each frame's buffers back to the system, and the next frame faults them in again."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+    if libc := _glibc():
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+
+
+def release_freed_memory() -> None:
+    """Call between graphs. Each one's threads would otherwise leave their own share of kept memory behind."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return libc if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim") else None
 
 
 def load_numba() -> None:

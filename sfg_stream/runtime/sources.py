@@ -1,8 +1,12 @@
-"""Choosing the source plugin for a URI."""
+"""Choosing the source plugin for a URI, and reading from it."""
+
+from collections.abc import Iterator
+from copy import deepcopy
 
 from sfg_stream import registry
 from sfg_stream.config import SourceConfig
 from sfg_stream.errors import InputError
+from sfg_stream.plugin import Capture, Source, Unreadable
 
 
 def kind_of(name: str, source: SourceConfig) -> str:
@@ -12,3 +16,8 @@ def kind_of(name: str, source: SourceConfig) -> str:
     if kind is None:
         raise InputError(f"no source plugin reads {str(source.uri).partition('://')[0]}:// addresses")
     return kind
+
+
+def captures_of(source: Source) -> Iterator[Capture | Unreadable | None]:
+    """The source's frames, safe to keep: several are under way at once, and it may read each into the same buffer."""
+    return source.frames() if source.gives_away else map(deepcopy, source.frames())

@@ -22,6 +22,7 @@ class Bag(Source):
     """A ROS 1 or ROS 2 bag, read without ROS."""
 
     priority = 2
+    gives_away = True
 
     def __init__(self, uri: str, /, topic: str | None = None) -> None:
         """`topic` is needed if the bag has several image topics."""

@@ -33,6 +33,7 @@ class Camera(Source):
     """A camera, by index or device. Settings that are left out stay as they are."""
 
     live = True
+    gives_away = True
 
     def __init__(
         self,

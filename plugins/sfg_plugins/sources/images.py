@@ -13,6 +13,8 @@ from sfg_stream.plugin import Capture, Source, Unreadable
 class Images(Source):
     """An image, or a folder's images in natural order."""
 
+    gives_away = True
+
     def __init__(self, uri: str, /) -> None:
         path = existing_path(uri)
         paths = images_in(path) if path.is_dir() else [path]

@@ -29,6 +29,7 @@ class Push(Source):
     """Frames sent by an app or by imagezmq: push://HOST:PORT listens, and sub://HOST:PORT joins a publisher."""
 
     live = True
+    gives_away = True
 
     def __init__(
         self,

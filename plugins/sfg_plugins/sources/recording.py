@@ -18,6 +18,7 @@ class Recording(Source):
     """The frames of a recording, with all else that shaped their labels."""
 
     priority = 1
+    gives_away = True
 
     def __init__(self, uri: str, /, only: str | None = None, start: Seconds = 0.0, end: Seconds | None = None) -> None:
         """`only` names one of several recorded sources. `start` and `end` count from the recording's first frame."""

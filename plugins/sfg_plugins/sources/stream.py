@@ -39,6 +39,7 @@ class Stream(Source):
     """An RTSP, HTTP MJPEG or other network stream. It counts as frozen after `timeout` seconds without a frame."""
 
     live = True
+    gives_away = True
 
     def __init__(
         self,

@@ -10,6 +10,7 @@ class Video(Source):
     """A video file, upright, with its container's timestamps."""
 
     priority = -1
+    gives_away = True
 
     def __init__(self, uri: str, /) -> None:
         from sfg_stream.inputs.video_decoding import VideoFile
