@@ -212,3 +212,20 @@ def test_the_examples_in_the_docs(labels, tmp_path):
     assert (list(line), list(line["contours"][0])) == (list(labels.to_dict()), list(labels.to_dict()["contours"][0]))
     (tmp_path / "labels.jsonl").write_text(json.dumps(line))
     assert doc_examples.run(doc_examples.block("docs/labels.md", "python"), "python", tmp_path) == "0 ['left']\n"
+
+
+FORKING = """
+import os, sys
+from sfg_stream import Labeler
+from sfg_stream.scenes import Scene
+
+image = Scene(0).render(0, 160, 120).image
+before = Labeler()(image).to_dict()
+if not os.fork():
+    sys.exit(Labeler()(image).to_dict() != before)
+sys.exit(os.wait()[1] != 0)
+"""
+
+
+def test_a_process_that_forks_after_labelling_labels_alike_and_ends():
+    subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)

@@ -1,16 +1,17 @@
+import os
 from importlib.resources import files
 
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 
-from sfg_plugins.network import DEFAULT_PIXELS, Network
+from sfg_plugins.network import DEFAULT_PIXELS, Network, onnxruntime
 from sfg_stream.errors import InputError
 from sfg_stream.scenes import Scene
 from sfg_stream.scoring.matching import along
 from sfg_stream.vision.fields import read_field
 from sfg_stream.vision.images import size_of, to_gray
+from support import sfg
 
 SIZE = (480, 320)
 
@@ -131,3 +132,10 @@ def test_missing_cuda_is_refused_by_name():
 def test_cuda_agrees_with_the_cpu(network, scenes):
     image, _ = scenes[0]
     assert abs(Network(provider="cuda")(image) - network(image)).mean() < 0.15
+
+
+def test_the_default_preset_starts_no_telemetry(scene_set, tmp_path):
+    """ONNX Runtime's begins by writing a device id under the home folder."""
+    unset = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    sfg("run", scene_set / "images" / "00000.jpg", env=unset | {"HOME": str(tmp_path)})
+    assert not list(tmp_path.rglob("*onnxruntime*"))

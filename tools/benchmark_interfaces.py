@@ -69,7 +69,7 @@ def batch(clip: Clip, preset: str) -> float:
 
 
 INTERFACES: dict[str, Interface] = {
-    "`Labeler`, one thread, no decoding": labeler,
+    "`Labeler`, no decoding": labeler,
     "graph in threads": graph(),
     "graph in processes": graph("--set", "placement=process"),
     "JPEG folder": lambda clip, preset: run_rate(clip.labelled_set / "images", "--preset", preset),

@@ -23,7 +23,7 @@ from sfg_stream.viewer.playback import Metronome, is_for_watching
 log = logging.getLogger(__name__)
 
 # A file at full speed keeps every core busy, so each preview that a browser draws is taken from the graph.
-_PREVIEW_RATE, _FULL_SPEED_PREVIEW_RATE = 30, 3
+_PREVIEW_RATE, _FULL_SPEED_PREVIEW_RATE = 30, 2
 _FRAME_LEAD_SECONDS = 0.05
 _SERVICE_SECONDS = 0.02
 _STEP_MS = 5

@@ -22,7 +22,7 @@ import msgspec
 
 from sfg_stream.config import Config
 from sfg_stream.errors import InputError, SfgError, describe
-from sfg_stream.runtime.process_setup import configure_libraries, release_freed_memory
+from sfg_stream.runtime.process_setup import configure_libraries
 
 if TYPE_CHECKING:
     from sfg_stream.runtime.launcher import Report
@@ -151,7 +151,6 @@ def main() -> None:
             outcome = Outcome(problem=describe(error))
         outcomes.write(msgspec.json.encode(outcome) + b"\n")
         outcomes.flush()
-        release_freed_memory()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from importlib import import_module
 from sfg_stream.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
 from sfg_stream.redaction import redact
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def configure_libraries() -> None:
@@ -33,19 +33,11 @@ def configure_libraries() -> None:
 
 def _keep_freed_memory() -> None:
     """By default glibc hands each frame's buffers back to the system, and the next frame faults them in again."""
-    if libc := _glibc():
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
-
-
-def release_freed_memory() -> None:
-    """Call between graphs. Each one's threads would otherwise leave their own share of kept memory behind."""
-    if libc := _glibc():
-        libc.malloc_trim(0)
-
-
-def _glibc() -> ctypes.CDLL | None:
-    return libc if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim") else None
+        # Every new thread would otherwise keep memory of its own, so that a batch worker grew with each job.
+        libc.mallopt(_M_ARENA_MAX, 2)
 
 
 def load_numba() -> None:

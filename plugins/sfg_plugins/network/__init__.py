@@ -1,15 +1,19 @@
 """The trained network behind the default preset. docs/model-card.md says what it learned from."""
 
 import math
+import os
 from pathlib import Path
 from typing import Literal
 
 import cv2
 import numpy as np
-import onnxruntime
 
 from sfg_stream.errors import InputError
 from sfg_stream.vision.images import resize, size_of, to_bgr
+
+# Otherwise, merely importing ONNX Runtime stores a device id and starts reporting to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
 
 DEFAULT_PIXELS = 100_000
 _WEIGHTS = Path(__file__).with_name("network.onnx")
