@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfg_stream.vision.compiled import brief_kernel
+from sfg_stream.vision.compiled import brief_kernel, kernel
 from sfg_stream.vision.polylines import Polylines
 
 # The tangent is a sum of chords of these half-lengths, in units of `smoothing`: a derivative of a Gaussian.
@@ -51,7 +51,7 @@ def _unroll(
     return path, arc, starts, offsets
 
 
-@brief_kernel
+@kernel
 def _locate(path: np.ndarray, arc: np.ndarray, at: int, end: int, distance: float) -> tuple[int, float, float]:
     """The edge that holds arc length `distance`, searching from edge `at`, and the point there."""
     while arc[at] > distance:
@@ -63,7 +63,7 @@ def _locate(path: np.ndarray, arc: np.ndarray, at: int, end: int, distance: floa
     return at, x, path[at, 1] + share * (path[at + 1, 1] - path[at, 1])
 
 
-@brief_kernel
+@kernel
 def _sample(
     path: np.ndarray, arc: np.ndarray, starts: np.ndarray, closed: np.ndarray, offsets: np.ndarray, smoothing: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
