@@ -3,7 +3,7 @@
     python tools/benchmark_recording.py VIDEO_OR_FOLDER --size 640x480 [--quality 90] [--frames 3000]
 
 The first 30 frames are resized, labelled with the paper preset, and then written over and over at 30 fps.
-Times are CPU times on one thread, so other work on the machine matters little.
+Times are CPU times over all threads, so other work on the machine matters little.
 """
 
 import argparse
@@ -33,7 +33,7 @@ class _Cost:
     """Memory is counted from a tenth of the way in, when the buffers have reached their size."""
 
     def __init__(self, frames: int) -> None:
-        self._frames, self._began = frames, time.thread_time()
+        self._frames, self._began = frames, time.process_time()
         self._memory: list[int] = []
 
     def count_frame(self) -> None:
@@ -41,7 +41,7 @@ class _Cost:
 
     def result(self) -> dict[str, float]:
         growth = max(self._memory) - max(self._memory[: self._frames // 10 + 1])
-        milliseconds = 1000 * (time.thread_time() - self._began) / self._frames
+        milliseconds = 1000 * (time.process_time() - self._began) / self._frames
         return {"cpu_ms_per_frame": round(milliseconds, 1), "peak_memory_growth_mb": round(growth / 1e6, 1)}
 
 
