@@ -153,6 +153,12 @@ def test_a_subscriber_that_is_not_waited_for_gets_the_end_though_its_queue_was_f
         assert 0 < len(list(plain_seqs(socket))) < MANY
 
 
+def test_a_subscriber_that_is_a_little_behind_at_the_end_loses_nothing(endpoint):
+    with FileFeed(endpoint, 30) as feed, plain_socket(endpoint, topics.UNPACED, "/", queue=1) as socket:
+        wait_until(lambda: feed.sent == 30)
+        assert list(plain_seqs(socket)) == list(range(30))
+
+
 def test_latest_starts_the_run_but_never_stalls_it(endpoint):
     with FileFeed(endpoint, 50) as feed, subscribe(endpoint, timeout=60, latest=True) as subscriber:
         wait_until(lambda: feed.finished and not subscriber.publisher_alive)

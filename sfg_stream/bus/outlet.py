@@ -91,10 +91,8 @@ class Outlet:
         """Publish an end of stream. Whoever missed it would wait for ever, so those who lag get a moment to read."""
         self._wait_for_counted(parts)
         if self._overflowed or not self._try_others(parts, dropping=False):
-            self._overflowed, until = False, time.monotonic() + _CATCH_UP_SECONDS
-            while time.monotonic() < until:
-                self._check_stop()
-                self.serve(POLL_MS)
+            self._overflowed = False
+            self._let_catch_up()
             self._send_to_others(parts)
 
     def offer(self, parts: wire.Parts) -> None:
@@ -104,9 +102,23 @@ class Outlet:
         self._send_to_others(parts)
 
     def flush(self) -> None:
-        """Wait until all that the counted subscribers are owed has reached their processes."""
-        if not self._paced:
-            return
+        """Wait until all that the counted subscribers are owed has reached their processes, and briefly for others."""
+        if self._paced:
+            self._flush_counted()
+        # A reader that is behind when a Unix socket hangs up loses what it has yet to read, the end included.
+        self._let_catch_up()
+
+    def close(self) -> None:
+        close_monitored(self._socket, self._events, _LINGER_MS)
+
+    def _let_catch_up(self) -> None:
+        """Over as soon as everyone has left, as `subscribe` does on reading the end."""
+        until = time.monotonic() + _CATCH_UP_SECONDS
+        while self._connected and time.monotonic() < until:
+            self._check_stop()
+            self.serve(5)
+
+    def _flush_counted(self) -> None:
         # Lingering would wait for the other subscribers too, so push a filler through and watch it go.
         body = msgpack.unpackb(self._heartbeat(paced=True)[1]) | {"padding": bytes(_FLUSH_BYTES)}
         filler = zmq.Frame(msgpack.packb(body), copy=False, track=True)
@@ -116,9 +128,6 @@ class Outlet:
         while tracker is not None and not tracker.done:
             self._check_stop()
             self.serve(5)
-
-    def close(self) -> None:
-        close_monitored(self._socket, self._events, _LINGER_MS)
 
     def _heartbeat(self, paced: bool) -> wire.Parts:
         return wire.encode(topics.HEARTBEAT, Heartbeat(self._sources, paced), self._run, self._heartbeats)

@@ -27,7 +27,7 @@ def configure_libraries() -> None:
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_FRAME_PIXELS)
     os.environ["OPENCV_IO_MAX_IMAGE_WIDTH"] = os.environ["OPENCV_IO_MAX_IMAGE_HEIGHT"] = str(MAX_FRAME_SIDE)
     _keep_freed_memory()
-    # Collections would take a quarter of start-up, walking the libraries as they load.
+    # Collections would slow start-up, walking the libraries as they load.
     gc.set_threshold(20_000, 20, 100)
 
 
