@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sfg_stream.client.sender import FrameSender
+    from sfg_stream.client.subscriber import subscribe
     from sfg_stream.errors import InputError, PublisherGone, PublisherSilent, SfgError, StreamFailed
-    from sfg_stream.header import Stamp
     from sfg_stream.labeler import Labeler
-    from sfg_stream.labels import Contour, Labels
-    from sfg_stream.labels_file import read_labels
-    from sfg_stream.sender import FrameSender
-    from sfg_stream.subscriber import subscribe
+    from sfg_stream.messages.contours import Contour
+    from sfg_stream.messages.header import Stamp
+    from sfg_stream.messages.labels import Labels
+    from sfg_stream.messages.labels_file import read_labels
 
 __all__ = [
     "Contour",
@@ -29,18 +30,18 @@ __all__ = [
 
 # Loaded on first use, so that a subscriber never pays for OpenCV or Numba.
 _MODULES = {
-    "Contour": "labels",
-    "FrameSender": "sender",
+    "Contour": "messages.contours",
+    "FrameSender": "client.sender",
     "InputError": "errors",
     "Labeler": "labeler",
-    "Labels": "labels",
+    "Labels": "messages.labels",
     "PublisherGone": "errors",
     "PublisherSilent": "errors",
     "SfgError": "errors",
-    "Stamp": "header",
+    "Stamp": "messages.header",
     "StreamFailed": "errors",
-    "read_labels": "labels_file",
-    "subscribe": "subscriber",
+    "read_labels": "messages.labels_file",
+    "subscribe": "client.subscriber",
 }
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
-from sfg_stream.header import Stamp
-from sfg_stream.inputs.stamps import to_stamp
-from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
+from sfg_stream.messages.header import Stamp
+from sfg_stream.messages.labels import Labels
+from sfg_stream.messages.stamps import to_stamp
 from sfg_stream.plugin import Capture
 from sfg_stream.stages.aggregator import Aggregator
 from sfg_stream.stages.contours import ContourFinder

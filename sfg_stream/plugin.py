@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from sfg_stream.header import Stamp
 from sfg_stream.messages import Samples, View
+from sfg_stream.messages.header import Stamp
 from sfg_stream.vision.polylines import Polylines
 
 __all__ = ["Capture", "Cue", "Detector", "Polylines", "Reading", "Samples", "Source", "Unreadable", "View"]
@@ -31,6 +31,8 @@ class Capture:
     """Left out, frames are numbered as they come."""
     reset: bool = False
     shed: int = 0
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height, as a player would show it."""
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from sfg_stream.labels import Labels
 from sfg_stream.messages import Contours, Evidence, Frame, Samples
+from sfg_stream.messages.labels import Labels
 
 FRAMES = "frames"
 CONTOURS = "contours"

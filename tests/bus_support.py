@@ -12,9 +12,10 @@ import zmq
 from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport
-from sfg_stream.header import Stamp
-from sfg_stream.labels import ContourTable, Labels
 from sfg_stream.messages import EndOfStream
+from sfg_stream.messages.contours import ContourTable
+from sfg_stream.messages.header import Stamp
+from sfg_stream.messages.labels import Labels
 from stream_servers import moving_disc
 from support import ROOT, wait_until
 

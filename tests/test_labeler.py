@@ -14,7 +14,7 @@ import pytest
 
 import doc_examples
 from sfg_stream import InputError, Labeler, SfgError, Stamp, read_labels
-from sfg_stream.labels_file import to_line
+from sfg_stream.messages.labels import Labels
 from sfg_stream.vision.normals import left_normals
 from sfg_stream.vision.polylines import Polylines
 
@@ -30,7 +30,7 @@ def labels(frames):
 
 
 def lines(labeler, frames):
-    return [to_line(labeler(frame)) for frame in frames]
+    return [Labels.to_line(labeler(frame)) for frame in frames]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_refused_call_leaves_no_trace(frames):
         for arguments in refused:
             with pytest.raises(InputError):
                 troubled(**{"frame": frames[-1]} | arguments)
-        assert to_line(troubled(frame)) == expected
+        assert Labels.to_line(troubled(frame)) == expected
 
 
 @pytest.mark.parametrize("preset", ["paper", "classic", "default"])
@@ -93,7 +93,7 @@ def test_the_caller_may_reuse_its_buffer_and_overwrite_results(preset, size, gra
         result = labeler(buffer)
         assert np.array_equal(buffer, frame)
         buffer[:] = 0
-        assert to_line(result) == expected
+        assert result.to_line() == expected
         for column in (*vars(result.contours).values(), *result.contours.cues.values()):
             if isinstance(column, np.ndarray):
                 column[:] = 1
@@ -172,8 +172,8 @@ def test_a_labels_file_reads_back_as_it_was_written(frames, tmp_path):
     labeler, named = Labeler("paper"), [{"id": "rim", "points": [[5, 5], [90.25, 70]]}]
     mask = cv2.circle(np.zeros((240, 320), np.uint8), (99, 99), 50, 7, -1)
     written = [labeler(frames[0], edges=edges) for edges in (None, named, mask, [])]
-    (path := tmp_path / "labels.jsonl").write_bytes(b"\xef\xbb\xbf" + b"\r\n".join(map(to_line, written)))
-    assert [one.to_dict() for one in read_labels(path)] == [json.loads(to_line(one)) for one in written]
+    (path := tmp_path / "labels.jsonl").write_bytes(b"\xef\xbb\xbf" + b"\r\n".join(map(Labels.to_line, written)))
+    assert [one.to_dict() for one in read_labels(path)] == [json.loads(one.to_line()) for one in written]
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_labels_file_reads_back_as_it_was_written(frames, tmp_path):
     ],
 )
 def test_a_bad_line_is_named_after_the_good_ones_are_read(damage, cause, labels, tmp_path):
-    (path := tmp_path / "labels.jsonl").write_bytes(to_line(labels) + damage(to_line(labels)))
+    (path := tmp_path / "labels.jsonl").write_bytes(labels.to_line() + damage(labels.to_line()))
     reader = read_labels(path)
     assert len(next(reader).contours) == len(labels.contours)
     with pytest.raises(SfgError, match=f"labels.jsonl, line 2: .*({cause})"):
@@ -194,10 +194,11 @@ def test_a_bad_line_is_named_after_the_good_ones_are_read(damage, cause, labels,
 
 
 def test_results_and_the_sender_need_no_opencv_or_numba(labels, tmp_path):
-    (tmp_path / "labels.jsonl").write_bytes(to_line(labels))
+    (tmp_path / "labels.jsonl").write_bytes(labels.to_line())
     code = """
 import sys
-from sfg_stream import FrameSender, read_labels
+from sfg_stream import FrameSender
+from sfg_stream import read_labels
 (labels,) = read_labels("labels.jsonl")
 labels.to_arrays(), labels.to_dict(), labels.contours[:2][0].normals
 assert not {"cv2", "numba", "onnxruntime"} & set(sys.modules)

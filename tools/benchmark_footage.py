@@ -12,9 +12,10 @@ import cv2
 import numpy as np
 import orjson
 
-from sfg_stream import Labeler, registry
-from sfg_stream.header import Header, Stamp
-from sfg_stream.picture_writers import VideoWriter
+from sfg_stream import Labeler
+from sfg_stream.config import registry
+from sfg_stream.messages.header import Header, Stamp
+from sfg_stream.outputs.pictures import VideoWriter
 
 SIZES = {"320x240": (320, 240), "854x480": (854, 480), "1080p": (1920, 1080), "4K": (3840, 2160)}
 _DISTINCT_FRAMES = 40

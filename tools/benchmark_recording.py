@@ -18,10 +18,11 @@ from pathlib import Path
 import cv2
 import psutil
 
-from sfg_stream import Labeler, registry
-from sfg_stream.header import Header, Stamp
-from sfg_stream.labels import Labels
+from sfg_stream import Labeler
+from sfg_stream.config import registry
 from sfg_stream.messages import Frame
+from sfg_stream.messages.header import Header, Stamp
+from sfg_stream.messages.labels import Labels
 from sfg_stream.plugin import Capture
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.recording.writer import RecordingWriter

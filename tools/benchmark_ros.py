@@ -23,16 +23,16 @@ from typing import Any
 
 import numpy as np
 
-from sfg_stream import registry
 from sfg_stream.bus.links import Publisher, Subscription
 from sfg_stream.bus.transport import Transport
-from sfg_stream.header import Header, Stamp
-from sfg_stream.inputs.pixels import PixelConverter
+from sfg_stream.config import registry
 from sfg_stream.messages import Frame
+from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.plugin import Capture
 from sfg_stream.ros import FILES
 from sfg_stream.runtime.process_setup import configure_libraries
 from sfg_stream.vision.images import to_bgr
+from sfg_stream.vision.pixels import PixelConverter
 
 _TOOLS = Path(__file__).absolute().parent
 _ENVIRONMENT = Path(os.environ.get("SFG_ROS_ENV", _TOOLS.parent / ".venv-ros")).absolute()

@@ -16,7 +16,6 @@ from sfg_plugins.cues.anisotropy import Anisotropy
 from sfg_plugins.cues.motion import Motion
 from sfg_plugins.cues.shape import features_of
 from sfg_stream.config import load_config
-from sfg_stream.labels_file import to_record
 from sfg_stream.messages import Evidence
 from sfg_stream.plugin import Capture
 from sfg_stream.scenes import Scene
@@ -53,7 +52,7 @@ def examples(seed: int, supplied: bool) -> Iterator[np.ndarray]:
         pooled = np.column_stack(list(labels.contours.cues.values()))
         known = along(truth, [contour["owner"] for contour in truth])
         known = replace(known, normal=known.normal * known.value[:, None]).where(known.value != 0)
-        labelled = along(to_record(labels)["contours"], range(len(pooled)))
+        labelled = along(labels.to_record()["contours"], range(len(pooled)))
         found, partner = nearest_parallel(known, labelled, REACH)
         signs = np.sign(cosines(known.normal[found], labelled.normal[partner]))
         yield (pooled[labelled.value[partner]] * signs[:, None])[::4]

@@ -23,10 +23,10 @@ import zmq
 from sfg_stream import PublisherGone, PublisherSilent, subscribe, topics, wire
 from sfg_stream.bus.endpoints import tcp_address
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, Transport
-from sfg_stream.limits import MAX_MESSAGE_BYTES
+from sfg_stream.client.subscriber import Subscriber
 from sfg_stream.messages import EndOfStream
 from sfg_stream.runtime.graph import STAGES
-from sfg_stream.subscriber import Subscriber
+from sfg_stream.vision.limits import MAX_MESSAGE_BYTES
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from bus_support import TOPIC, is_gone, line_count, node_processes, write_clip

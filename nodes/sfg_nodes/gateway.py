@@ -9,11 +9,11 @@ from sfg_stream import topics, wire
 from sfg_stream.bus.endpoints import to_listen_on
 from sfg_stream.bus.links import Subscription
 from sfg_stream.bus.outlet import Outlet
+from sfg_stream.config.effective import label_settings
 from sfg_stream.errors import MessageError
-from sfg_stream.labels import Labels
 from sfg_stream.messages import EndOfStream
-from sfg_stream.previews import Previewer
-from sfg_stream.recording.effective_config import label_settings
+from sfg_stream.messages.labels import Labels
+from sfg_stream.outputs.previews import Previewer
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
 from sfg_stream.viewer.frame_tap import FrameTap

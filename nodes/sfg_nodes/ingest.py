@@ -10,7 +10,7 @@ from sfg_stream import topics
 from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.config.plugins import prepare
 from sfg_stream.errors import PeerLost
-from sfg_stream.labels import Labels
+from sfg_stream.messages.labels import Labels
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.live import NewestFrame

@@ -2,13 +2,12 @@
 
 from sfg_stream import topics
 from sfg_stream.config.schema import Share
-from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
-from sfg_stream.picture_writers import open_pictures
+from sfg_stream.messages.labels import Labels
+from sfg_stream.outputs.pictures import open_pictures
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
 from sfg_stream.runtime.pairing import Pairing
-from sfg_stream.vision.drawing import draw
 
 
 class OverlayNode(Node):
@@ -24,7 +23,7 @@ class OverlayNode(Node):
     def receive(self, message: Frame | Labels) -> None:
         if pair := self._pairing.add(message):
             frame, labels = pair
-            self._pictures.write(draw(frame.image, labels.contours, self._min_occlusion, self._legend), labels)
+            self._pictures.write(labels.draw(frame.image, self._min_occlusion, self._legend), labels)
 
     def close(self) -> None:
         self._pictures.close()

@@ -9,14 +9,14 @@ import numpy as np
 from msgspec import Meta
 
 from sfg_stream import topics, wire
-from sfg_stream.bus.compression import compress_lossless
-from sfg_stream.labels import Labels
+from sfg_stream.config.effective import effective_config
 from sfg_stream.messages import Frame
-from sfg_stream.recording.effective_config import effective_config
+from sfg_stream.messages.labels import Labels
 from sfg_stream.recording.writer import RecordingWriter
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
 from sfg_stream.runtime.pairing import Pairing
+from sfg_stream.wire.compression import compress_lossless
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,9 @@ class RecorderNode(Node):
         """Frames are stored without loss, or as JPEG if `quality` is given."""
         super().__init__(context)
         self._quality = quality
-        self._config = effective_config(context.graph)
+        self._config = effective_config(
+            context.config, {name: node.settings for name, node in context.graph.nodes.items()}
+        )
         self._pairing = Pairing()
         self._writer: RecordingWriter | None = None
         self._labels_seen = {source: wire.LossCounter() for source in context.spec.sources}

@@ -6,9 +6,7 @@ from typing import BinaryIO
 
 from sfg_stream import topics
 from sfg_stream.errors import SfgError
-from sfg_stream.labels import Labels
-from sfg_stream.labels_file import to_line
-from sfg_stream.points_json import spell_points
+from sfg_stream.messages.labels import Labels
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
 from sfg_stream.runtime.outputs import STANDARD_OUTPUT
@@ -29,7 +27,7 @@ class WriterNode(Node):
         try:
             # Opened late, so that a run that fails to start leaves an earlier file as it was.
             self._file = self._file or self._open()
-            self._file.write(to_line(message, spell_points(message.contours)))
+            self._file.write(message.to_line())
             self._file.flush()
         except OSError as error:
             raise SfgError(f"can't write {self._path or 'to standard output'}: {error.strerror}") from None

@@ -9,9 +9,8 @@ from typing import Any, get_args
 
 import msgspec
 
-from sfg_stream import registry
-from sfg_stream.config import Config
-from sfg_stream.recording.effective_config import LABEL_SECTIONS
+from sfg_stream.config import Config, registry
+from sfg_stream.config.effective import LABEL_SECTIONS
 
 
 def of_settings(config: Config) -> str:

@@ -16,7 +16,7 @@ from sfg_stream.batch.worker import Job, Outcome, Outcomes
 from sfg_stream.config import Config
 from sfg_stream.config.plugins import prepare_cues, prepare_detector
 from sfg_stream.errors import InputError
-from sfg_stream.wording import counted
+from sfg_stream.text.wording import counted
 
 Runner = Callable[[Mapping[str, Job]], Outcomes]
 

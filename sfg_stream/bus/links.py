@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 import zmq
 
 from sfg_stream import wire
-from sfg_stream.bus import loans
+from sfg_stream.bus import by_reference
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, receive_parts
 from sfg_stream.errors import PeerLost
@@ -118,7 +118,11 @@ class Publisher:
         self._socket.close()
 
     def _pack(self, topic: str, message: object) -> wire.Parts:
-        return loans.lend(self._encoder.number(topic, message)) if self._in_process else self._encoder(topic, message)
+        return (
+            by_reference.lend(self._encoder.number(topic, message))
+            if self._in_process
+            else self._encoder(topic, message)
+        )
 
     def _send(self, parts: wire.Parts, flags: int) -> bool:
         try:
@@ -150,7 +154,7 @@ class Subscription:
     def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
         """Raises MessageError for a message that can't be read."""
         parts = self.connection.receive(timeout_ms) if self.connection else receive_parts(self._socket, timeout_ms)
-        return loans.unpack(parts) if parts else None
+        return by_reference.unpack(parts) if parts else None
 
     def close(self) -> None:
         (self.connection or self._socket).close()

@@ -15,8 +15,8 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from sfg_stream import topics, wire
+from sfg_stream.bus.dead_peers import hang_up_if_vanished
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, close_monitored, receive_parts
-from sfg_stream.bus.vanished import hang_up_if_vanished
 from sfg_stream.messages import Heartbeat
 
 HEARTBEAT_SECONDS = 0.5

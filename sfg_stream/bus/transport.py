@@ -16,7 +16,7 @@ from zmq.utils import z85
 from sfg_stream.bus.endpoints import check_vacant, is_loopback, socket_file, tcp_address
 from sfg_stream.bus.keys import Key, read_key
 from sfg_stream.errors import InputError
-from sfg_stream.limits import MAX_MESSAGE_BYTES
+from sfg_stream.vision.limits import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import click
 
 from sfg_stream.cli import commands
 from sfg_stream.errors import SfgError, describe
-from sfg_stream.redaction import redact
 from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, separate_stderr
+from sfg_stream.text.redaction import redact
 
 log = logging.getLogger(__name__)
 

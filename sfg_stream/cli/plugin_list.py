@@ -8,9 +8,9 @@ from typing import Any, get_args, get_type_hints
 
 from msgspec import inspect as types
 
-from sfg_stream import registry
+from sfg_stream.config import registry
+from sfg_stream.config.parameters import parameter_names
 from sfg_stream.errors import InputError, describe
-from sfg_stream.parameters import parameter_names
 
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 _TYPE_WORDS = {"Str": "text", "Bool": "true or false", "Int": "whole number", "Float": "number", "None": "null"}

@@ -13,7 +13,7 @@ from sfg_stream.messages import Diagnostics
 from sfg_stream.runtime.graph import Graph
 from sfg_stream.runtime.launcher import Report, launch
 from sfg_stream.runtime.outputs import STANDARD_OUTPUT, WRITERS
-from sfg_stream.wording import counted
+from sfg_stream.text.wording import counted
 
 _LOGGED_STATUS_SECONDS = 10
 

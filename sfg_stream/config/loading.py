@@ -7,11 +7,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sfg_stream import registry
-from sfg_stream.config import schema
+from sfg_stream.config import registry, schema
+from sfg_stream.config.parameters import convert, refuse_unknown
 from sfg_stream.config.yaml_text import parse_yaml, read_yaml
 from sfg_stream.errors import InputError
-from sfg_stream.parameters import convert, refuse_unknown, suggest
+from sfg_stream.text.wording import suggest
 
 _PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("paper", "classic", "default")

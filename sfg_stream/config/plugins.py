@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sfg_stream import registry
+from sfg_stream.config import registry
+from sfg_stream.config.parameters import check_parameters, parameter_names, refuse_unknown
 from sfg_stream.config.schema import Config, PluginSection
-from sfg_stream.parameters import check_parameters, parameter_names, refuse_unknown
 
 
 def prepare(kind: registry.Kind, name: str, section: PluginSection, where: str) -> Callable[..., Any]:

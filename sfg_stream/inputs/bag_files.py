@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sfg_stream.recording.format import profile_of
+from sfg_stream.inputs.mcap_files import profile_of
 
 _ROS1_ENDINGS = (".bag", ".bag.active")
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.limits import FRAME_LIMIT, check_frame_size
+from sfg_stream.vision.limits import FRAME_LIMIT, check_frame_size
 
 IMAGE_SUFFIXES = frozenset(
     {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sfg_stream.errors import InputError
 from sfg_stream.plugin import Capture, Unreadable
-from sfg_stream.redaction import redact
+from sfg_stream.text.redaction import redact
 
 # One letter before the colon would be a Windows drive.
 _LOGIN_AT_HOST = re.compile(r"[^\s:/]{2,}:.+@")

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.header import NANOSECONDS, Stamp
 from sfg_stream.inputs.image_files import decode_image
-from sfg_stream.limits import check_frame_size
+from sfg_stream.messages.header import NANOSECONDS, Stamp
 from sfg_stream.plugin import Capture
+from sfg_stream.vision.limits import check_frame_size
 
 # Channels, and the conversion to BGR. Each of these names is followed by 8 or 16 for the bits.
 _COLOURS = {

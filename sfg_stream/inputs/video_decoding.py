@@ -12,11 +12,11 @@ import av
 import cv2
 
 from sfg_stream.errors import InputError
-from sfg_stream.header import NANOSECONDS, Stamp
 from sfg_stream.inputs.containers import Fault, structural_fault
 from sfg_stream.inputs.video_colours import OpenCvColours
-from sfg_stream.limits import MAX_FRAME_PIXELS, check_frame_size
+from sfg_stream.messages.header import NANOSECONDS, Stamp
 from sfg_stream.plugin import Capture, Unreadable
+from sfg_stream.vision.limits import MAX_FRAME_PIXELS, check_frame_size
 
 # FFmpeg plays text files as pictures of a terminal.
 _TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")

@@ -17,8 +17,8 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 
 from sfg_stream.errors import MessageError
-from sfg_stream.limits import MAX_MESSAGE_BYTES
-from sfg_stream.recording.format import MAGIC
+from sfg_stream.inputs.mcap_files import MAGIC
+from sfg_stream.vision.limits import MAX_MESSAGE_BYTES
 
 MAX_RECORD_BYTES = 2 * MAX_MESSAGE_BYTES
 """A chunk has to hold a frame and its labels."""

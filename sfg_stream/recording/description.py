@@ -5,11 +5,11 @@ from datetime import datetime, timezone
 
 import yaml
 
+from sfg_stream.config.effective import LABEL_SECTIONS
 from sfg_stream.errors import MessageError
-from sfg_stream.header import Stamp
-from sfg_stream.recording.effective_config import LABEL_SECTIONS
+from sfg_stream.messages.header import Stamp
 from sfg_stream.recording.reader import RecordingReader
-from sfg_stream.wording import printable
+from sfg_stream.text.wording import printable
 
 # A stamp outside these years counts from the start of a file or a machine, not from 1970.
 _CALENDAR = range(10**9, 10**10)

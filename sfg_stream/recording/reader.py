@@ -17,11 +17,12 @@ from mcap.opcode import Opcode
 from sfg_stream import topics, wire
 from sfg_stream.config.schema import Name
 from sfg_stream.errors import InputError, MessageError
-from sfg_stream.header import NANOSECONDS
-from sfg_stream.labels import Labels
+from sfg_stream.inputs.mcap_files import MAGIC, profile_of
 from sfg_stream.messages import Frame
-from sfg_stream.parameters import suggest
+from sfg_stream.messages.header import NANOSECONDS
+from sfg_stream.messages.labels import Labels
 from sfg_stream.recording import container, format
+from sfg_stream.text.wording import suggest
 
 _CHUNK_TIMES = struct.Struct("<QQ")
 _INDEX_START = struct.Struct("<HI")
@@ -136,7 +137,7 @@ class RecordingReader:
         self.close()
 
     def _check_kind(self) -> None:
-        profile = format.profile_of(self.path)
+        profile = profile_of(self.path)
         if profile is None:
             raise InputError(f"{self.path} is not a recording: it doesn't start as an MCAP file does")
         if profile == "ros2":
@@ -151,7 +152,7 @@ class RecordingReader:
         if self.cut_off:
             self.problems.append(f"{self.path} is cut off: the run that wrote it didn't finish, or is still going")
         try:
-            for place in container.places(self._file, len(format.MAGIC), size - len(format.MAGIC) * (not self.cut_off)):
+            for place in container.places(self._file, len(MAGIC), size - len(MAGIC) * (not self.cut_off)):
                 self._note(place)
         except MessageError as error:
             if not self.cut_off:

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from sfg_stream.config import Config, SourceConfig
+from sfg_stream.config.effective import LABEL_SECTIONS, differences, label_settings
 from sfg_stream.config.loading import DEFAULT_SOURCE
-from sfg_stream.recording.effective_config import LABEL_SECTIONS, differences, label_settings
 from sfg_stream.recording.reader import RecordingReader
 
 log = logging.getLogger(__name__)

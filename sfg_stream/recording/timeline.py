@@ -1,6 +1,6 @@
 """One time axis for a recording, from stamps that may be negative, jump, or come from different clocks."""
 
-from sfg_stream.header import NANOSECONDS, Header
+from sfg_stream.messages.header import NANOSECONDS, Header
 
 _LONGEST_GAP = 3600 * NANOSECONDS
 _STEP_OVER_JUMP = NANOSECONDS // 30

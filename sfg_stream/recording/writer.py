@@ -13,9 +13,9 @@ from mcap.writer import Writer
 
 from sfg_stream import topics, wire
 from sfg_stream.errors import SfgError
-from sfg_stream.header import NANOSECONDS, Header
-from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
+from sfg_stream.messages.header import NANOSECONDS, Header
+from sfg_stream.messages.labels import Labels
 from sfg_stream.recording import format
 from sfg_stream.recording.container import MAX_RECORD_BYTES
 from sfg_stream.recording.timeline import Timeline

@@ -16,9 +16,9 @@ from visualization_msgs.msg import MarkerArray
 
 from sfg_stream.config import parse_setting
 from sfg_stream.errors import InputError
-from sfg_stream.header import Stamp
 from sfg_stream.inputs.ros_images import to_capture
 from sfg_stream.labeler import Labeler
+from sfg_stream.messages.header import Stamp
 from sfg_stream.ros import outputs
 from sfg_stream.ros.camera import Camera
 from sfg_stream.runtime.process_setup import on_stop_signal

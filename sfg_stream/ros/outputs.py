@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from sfg_stream.labels import Labels
+from sfg_stream.messages.labels import Labels
 from sfg_stream.ros.pictures import ownership_map, strokes
 
 _POINT = np.dtype(

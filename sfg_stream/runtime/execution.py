@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from sfg_stream.bus.transport import Transport
 from sfg_stream.errors import InputError, PeerLost, SfgError, describe
 from sfg_stream.messages import Diagnostics
-from sfg_stream.redaction import redact
 from sfg_stream.runtime.context import Context, Meter
 from sfg_stream.runtime.graph import Graph, NodeSpec
 from sfg_stream.runtime.outputs import reserve_standard_output
 from sfg_stream.runtime.signals import Aborted, Signals
+from sfg_stream.text.redaction import redact
 
 log = logging.getLogger(__name__)
 

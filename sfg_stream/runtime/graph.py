@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
-from sfg_stream import registry, topics
+from sfg_stream import topics
 from sfg_stream.bus.endpoints import tcp_address, to_listen_on
-from sfg_stream.config import Config, NodeConfig, SourceConfig
+from sfg_stream.config import Config, NodeConfig, SourceConfig, registry
+from sfg_stream.config.parameters import parameter_names
 from sfg_stream.config.plugins import prepare
 from sfg_stream.errors import InputError
-from sfg_stream.parameters import parameter_names, suggest
 from sfg_stream.runtime.sources import kind_of
+from sfg_stream.text.wording import suggest
 
 STAGES = ("ingest", "contours", "sampler", "cues", "aggregator")
 # The nodes that run only when one of these keys is set.
@@ -39,6 +41,12 @@ class NodeSpec:
     backlog: int
     read_only: bool
     build: Callable[..., Any]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As a config would give them, with the defaults filled in."""
+        own = {"kind": self.kind, "placement": self.placement, "endpoint": self.endpoint, "listen": self.listen}
+        return own | cast(partial, self.build).keywords
 
 
 class Graph:

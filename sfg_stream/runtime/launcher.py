@@ -14,12 +14,12 @@ from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.errors import InputError, MessageError
 from sfg_stream.messages import Diagnostics
-from sfg_stream.parameters import suggest
 from sfg_stream.runtime.execution import Outcome
 from sfg_stream.runtime.graph import Graph, NodeSpec
 from sfg_stream.runtime.placement import ProcessNode, ThreadNode
-from sfg_stream.runtime.process_setup import load_numba, on_stop_signal
+from sfg_stream.runtime.process_setup import on_stop_signal
 from sfg_stream.runtime.signals import Signals
+from sfg_stream.text.wording import suggest
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,6 @@ def launch(config: Config, on_progress: Callable[[Report], None] = lambda _: Non
     graph = Graph(config, launched_whole=only is None)
     if only is not None and only not in graph.nodes:
         raise InputError(f"unknown node '{only}'; {suggest(only, graph.nodes)}")
-    if only or "thread" in graph.placements:
-        load_numba()
     launcher = _Launcher(graph, only)
     with on_stop_signal(launcher.stop), ExitStack() as cleanup:
         if only is None and "process" in graph.placements:

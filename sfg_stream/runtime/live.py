@@ -8,8 +8,8 @@ from contextlib import closing
 from dataclasses import replace
 
 from sfg_stream.errors import InputError, SourceLost, describe
-from sfg_stream.header import Stamp
 from sfg_stream.messages import Diagnostics
+from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.runtime.sources import captures_of
 

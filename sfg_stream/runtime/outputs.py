@@ -12,7 +12,8 @@ from sfg_stream.config import Config
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.bag_files import bag_members, is_bag
 from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
-from sfg_stream.recording.format import is_expendable, profile_of
+from sfg_stream.inputs.mcap_files import profile_of
+from sfg_stream.recording.format import is_expendable
 
 WRITERS = {"out": "writer", "overlay": "overlay", "record": "recorder"}
 """For each key of the config that names an output, the node that writes it."""

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict, deque
 
-from sfg_stream.header import Header
-from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
+from sfg_stream.messages.header import Header
+from sfg_stream.messages.labels import Labels
 
 _MAX_WAITING = 64
 

@@ -8,10 +8,9 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
-from sfg_stream.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
-from sfg_stream.redaction import redact
+from sfg_stream.text.redaction import redact
+from sfg_stream.vision.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -38,17 +37,6 @@ def _keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
         # Every new thread would otherwise keep memory of its own, so that a batch worker grew with each job.
         libc.mallopt(_M_ARENA_MAX, 2)
-
-
-def load_numba() -> None:
-    """Call before any thread starts. Numba would import all of `scipy.linalg`, only to learn that it can."""
-    probe = "scipy.linalg.cython_blas"
-    if probe not in sys.modules:
-        sys.modules[probe] = None  # type: ignore[assignment]
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[probe]
 
 
 def separate_stderr() -> None:

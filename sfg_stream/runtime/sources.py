@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 
-from sfg_stream import registry
-from sfg_stream.config import SourceConfig
+from sfg_stream.config import SourceConfig, registry
 from sfg_stream.errors import InputError
 from sfg_stream.plugin import Capture, Source, Unreadable
 

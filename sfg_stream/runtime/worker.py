@@ -25,7 +25,6 @@ from sfg_stream.runtime.graph import Graph
 from sfg_stream.runtime.process_setup import (
     configure_libraries,
     configure_logging,
-    load_numba,
     on_stop_signal,
     separate_stderr,
 )
@@ -58,7 +57,6 @@ def main() -> None:
     separate_stderr()
     configure_logging(setup.verbose)
     graph = Graph(setup.config, launched_whole=True, socket_folder=setup.socket_folder)
-    load_numba()
     if sys.argv[-1] == SPARE:
         _start_numba()
     if not (line := sys.stdin.buffer.readline()):

@@ -14,7 +14,6 @@ from sfg_stream.config import Config, load_config
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.image_files import read_image
 from sfg_stream.labeler import Labeler
-from sfg_stream.labels_file import to_record
 from sfg_stream.plugin import Capture
 from sfg_stream.scoring.files import LabelledSet
 from sfg_stream.scoring.matching import Contours
@@ -100,7 +99,7 @@ class Evaluation:
             labels = label(example.image, edges=example.edges, name=path.name)
             # Flicker is measured on the decoder's own gray, as it is for a labels file.
             gray = labelled.gray(path) if self.video and not trial.vary else to_gray(example.image)
-            yield example.truth, to_record(labels)["contours"], gray
+            yield example.truth, labels.to_record()["contours"], gray
 
     def _ingest(self, labelled: LabelledSet) -> Ingest:
         """Reads the images and their edges as a run does, so that they can be varied before `Labeler` has them."""

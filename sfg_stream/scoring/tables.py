@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from sfg_stream.scoring.tally import Score
-from sfg_stream.wording import printable
+from sfg_stream.text.wording import printable
 
 _COLUMNS = ("accuracy", "coverage", "precision", "decided", "calibration")
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from sfg_stream.config import Config
-from sfg_stream.labels import ContourTable, Labels, OriginColumns
 from sfg_stream.messages import Evidence, Samples, SuppliedEdges, View
+from sfg_stream.messages.contours import ContourTable, OriginColumns
+from sfg_stream.messages.labels import Labels
 from sfg_stream.stages.memory import Memory, Recollection, recall
 from sfg_stream.stages.sampler import spacing_at
 from sfg_stream.vision import tracking, voting

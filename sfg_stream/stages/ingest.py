@@ -1,12 +1,12 @@
 """Stage 1: captures become numbered, stamped frames."""
 
 from sfg_stream.config import SourceConfig
-from sfg_stream.header import Header, Stamp
 from sfg_stream.inputs.edges import EdgeFiles, EdgeReader
-from sfg_stream.inputs.pixels import PixelConverter
 from sfg_stream.messages import Frame, SuppliedEdges
+from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.plugin import Capture
 from sfg_stream.vision.images import size_of
+from sfg_stream.vision.pixels import PixelConverter
 
 
 class Ingest:
@@ -37,7 +37,7 @@ class Ingest:
             reset=capture.reset or self._source.stills or self._convert.rescaled or not continues,
             shed=capture.shed,
         )
-        frame = Frame(header, image, self._edges(capture, header))
+        frame = Frame(header, image, self._edges(capture, header), capture.pixel_aspect)
         self._previous = header
         return frame
 

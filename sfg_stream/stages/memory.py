@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sfg_stream.config import AggregatorConfig
-from sfg_stream.header import Stamp
 from sfg_stream.messages import Samples
+from sfg_stream.messages.header import Stamp
 from sfg_stream.vision import tracking
 from sfg_stream.vision.compiled import brief_kernel
 

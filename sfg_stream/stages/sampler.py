@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from sfg_stream.config import Config, SamplerConfig
-from sfg_stream.header import Header
 from sfg_stream.messages import Contours, Samples
+from sfg_stream.messages.header import Header
 from sfg_stream.vision.flow import FlowEstimator
 from sfg_stream.vision.sampling import sample
 

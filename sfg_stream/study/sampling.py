@@ -9,11 +9,11 @@ import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.image_files import read_image
-from sfg_stream.inputs.pixels import PixelConverter
 from sfg_stream.scoring.files import LabelledSet
 from sfg_stream.study.junctions import Boundary, has_junction
 from sfg_stream.vision.anisotropy import LEFT, RIGHT, Analysis, band_powers, fits, patch_pairs
 from sfg_stream.vision.images import size_of, to_gray
+from sfg_stream.vision.pixels import PixelConverter
 
 FIGURE, GROUND = LEFT, RIGHT
 PATCH_SIZE = 16

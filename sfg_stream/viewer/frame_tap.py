@@ -5,11 +5,11 @@ from contextlib import suppress
 import zmq
 
 from sfg_stream import topics
-from sfg_stream.bus import loans
+from sfg_stream.bus import by_reference
 from sfg_stream.bus.transport import receive_parts
 from sfg_stream.errors import MessageError
-from sfg_stream.labels import Labels
 from sfg_stream.messages import Frame
+from sfg_stream.messages.labels import Labels
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.pairing import Pairing
 
@@ -38,7 +38,7 @@ class FrameTap:
         pair = self._pairing.add(labels)
         while not (pair and pair[1] is labels) and (parts := receive_parts(self._socket, 0)):
             with suppress(MessageError):
-                if isinstance(frame := loans.unpack(parts).message, Frame):
+                if isinstance(frame := by_reference.unpack(parts).message, Frame):
                     pair = self._pairing.add(frame) or pair
         return pair
 

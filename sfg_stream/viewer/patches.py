@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from sfg_stream.inputs.image_files import decode_image
-from sfg_stream.limits import MAX_FRAME_SIDE, check_contour_size, check_frame_size
 from sfg_stream.vision import anisotropy
 from sfg_stream.vision.images import resize
+from sfg_stream.vision.limits import MAX_FRAME_SIDE, check_contour_size, check_frame_size
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
 

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from sfg_stream.header import Header
+from sfg_stream.messages.header import Header
 from sfg_stream.runtime.graph import STAGES, Graph
 
 # A longer gap between two frames is cut short.

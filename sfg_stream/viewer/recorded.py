@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 
-from sfg_stream.previews import make_preview
+from sfg_stream.outputs.previews import make_preview
 from sfg_stream.recording.reader import Entry, RecordingReader
 from sfg_stream.viewer.feed import Shot, Status
 

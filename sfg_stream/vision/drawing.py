@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from sfg_stream.labels import ContourTable
 from sfg_stream.vision.compiled import kernel
 from sfg_stream.vision.images import to_bgr
+from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
 
 # From blue through teal to yellow. Lightness rises with confidence, so the scale needs no colour vision.
@@ -19,21 +19,20 @@ _GRAIN, _STROKE_SPACING = 0.7, 2.0
 _STROKE = tuple(_GRAIN * step for step in (-2, -1, 0, 1, 2))
 
 
-def draw(image: np.ndarray, table: ContourTable, min_occlusion: float = 0.5, legend: bool = True) -> np.ndarray:
-    """A new BGR image. A contour with an unknown owner is a gray line, and one that is no occlusion is left out."""
+def draw(image: np.ndarray, lines: Polylines, sides: np.ndarray, confidence: np.ndarray, legend: bool) -> np.ndarray:
+    """A new BGR image. Per line, `sides` is +1 for left, -1 for right or 0 for a gray line; `confidence` is 0 to 1."""
     canvas = cv2.convertScaleAbs(to_bgr(image), alpha=_DIMMING)
     unit = max(1.0, float(np.hypot(*canvas.shape[:2])) / 1000)
-    shown = np.ones(len(table), bool) if table.p_occlusion is None else table.p_occlusion >= min_occlusion
-    decided = table.figure != 0
-    confidence = abs(2 * table.p_left - 1)
-    colours, widths = _SCALE[(255 * confidence).astype(np.uint8)], table.figure * unit * (4 + 4 * confidence)
-    places = sample(table, _STROKE_SPACING, 4 * unit)
-    _paint_ribbons(canvas, *places[:3], np.flatnonzero(shown & decided), widths, colours)
-    corners = (np.clip(table.points, -1e6, 1e6) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
-    lines = np.split(corners, table.offsets[1:-1])
-    for chosen, colour in ((shown & ~decided, _UNKNOWN_LINE), (shown & decided, _LINE)):
+    decided = sides != 0
+    colours, widths = _SCALE[(255 * confidence).astype(np.uint8)], sides * unit * (4 + 4 * confidence)
+    places = sample(lines, _STROKE_SPACING, 4 * unit)
+    _paint_ribbons(canvas, *places[:3], np.flatnonzero(decided), widths, colours)
+
+    corners = (np.clip(lines.points, -1e6, 1e6) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+    paths = np.split(corners, lines.offsets[1:-1])
+    for chosen, colour in ((~decided, _UNKNOWN_LINE), (decided, _LINE)):
         for closed in (False, True):
-            some = [lines[index] for index in np.flatnonzero(chosen & (table.closed == closed))]
+            some = [paths[index] for index in np.flatnonzero(chosen & (lines.closed == closed))]
             cv2.polylines(canvas, some, closed, colour, round(unit), cv2.LINE_AA, _SUBPIXEL_BITS)
     if legend:
         _draw_legend(canvas, unit)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from sfg_stream.errors import InputError, describe
-from sfg_stream.header import Stamp
 from sfg_stream.inputs.bag_files import is_bag, is_ros1_bag
 from sfg_stream.inputs.opening import begin_reading, existing_path
 from sfg_stream.inputs.ros_images import UnknownEncoding, to_capture
+from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Source, Unreadable
-from sfg_stream.wording import counted
+from sfg_stream.text.wording import counted
 
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 

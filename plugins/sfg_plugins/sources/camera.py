@@ -13,10 +13,10 @@ import cv2
 from msgspec import Meta
 
 from sfg_stream.errors import InputError, SourceLost
-from sfg_stream.header import Stamp
 from sfg_stream.inputs.image_files import natural_order
-from sfg_stream.limits import MAX_FRAME_SIDE
+from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Source
+from sfg_stream.vision.limits import MAX_FRAME_SIDE
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ import numpy as np
 import zmq
 from msgspec import Meta
 
-from sfg_stream import pushes
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
 from sfg_stream.errors import InputError, MessageError
@@ -17,9 +16,10 @@ from sfg_stream.inputs.edges import EdgeReader
 from sfg_stream.inputs.edges.pairing import EdgePairing, Pairs, Waiting
 from sfg_stream.inputs.edges.pictures import Kind
 from sfg_stream.inputs.image_files import decode_image
-from sfg_stream.inputs.pixels import PixelConverter
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.vision.images import size_of
+from sfg_stream.vision.pixels import PixelConverter
+from sfg_stream.wire import pushes
 
 _QUEUE = 8
 _LAST_REPLY_MS = 500

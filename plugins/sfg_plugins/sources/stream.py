@@ -15,11 +15,11 @@ from urllib.parse import quote
 from msgspec import Meta
 
 from sfg_stream.errors import InputError, SourceLost
-from sfg_stream.header import Stamp
 from sfg_stream.inputs.opening import existing_path
-from sfg_stream.limits import MAX_FRAME_PIXELS, check_frame_size
+from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Source, Unreadable
-from sfg_stream.redaction import redact
+from sfg_stream.text.redaction import redact
+from sfg_stream.vision.limits import MAX_FRAME_PIXELS, check_frame_size
 
 if TYPE_CHECKING:
     import av

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sfg_stream.cli.options import build_config, config_options
-from sfg_stream.redaction import redact
 from sfg_stream.runtime.process_setup import on_stop_signal
-from sfg_stream.wording import printable
+from sfg_stream.text.redaction import redact
+from sfg_stream.text.wording import printable
 
 if TYPE_CHECKING:
     from sfg_stream.batch.session import Verdict

@@ -19,7 +19,7 @@ def command(folder: Path, clients: tuple[str, ...], revoke: tuple[str, ...]) -> 
     from msgspec.structs import replace
 
     from sfg_stream.bus.keys import GRAPH, Key, read_key, write_key
-    from sfg_stream.parameters import suggest
+    from sfg_stream.text.wording import suggest
 
     graph_path = folder / f"{GRAPH}.key"
     graph = read_key(graph_path) if graph_path.exists() else Key.generate()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sfg_stream.cli.options import listening_options
-from sfg_stream.wording import counted
+from sfg_stream.text.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,8 @@ def command(
     from sfg_stream.bus.transport import Transport
     from sfg_stream.errors import InputError
     from sfg_stream.recording.reader import RecordingReader
-    from sfg_stream.recording.replay import Player
     from sfg_stream.runtime.process_setup import on_stop_signal
+    from sfg_stream.runtime.replay import Player
     from sfg_stream.runtime.signals import Aborted, Signals
 
     signals, received = Signals(), []

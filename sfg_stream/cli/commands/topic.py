@@ -8,8 +8,8 @@ import click
 from sfg_stream.cli.options import Command, keys_option
 
 if TYPE_CHECKING:
-    from sfg_stream.bus.listener import Listener
-    from sfg_stream.bus.traffic import Traffic
+    from sfg_stream.client.listener import Listener
+    from sfg_stream.client.traffic import Traffic
 
 
 @click.group("topic")
@@ -36,8 +36,8 @@ def _topic_options(function: Command) -> Command:
 
 @contextmanager
 def _listening(endpoint: str, keys: str | None, timeout: float) -> Iterator["Listener"]:
-    from sfg_stream.bus.listener import Listener
     from sfg_stream.bus.transport import Transport
+    from sfg_stream.client.listener import Listener
 
     with closing(Transport(keys)) as transport:
         yield Listener(transport, endpoint, timeout)
@@ -79,7 +79,7 @@ def bw(**options: Any) -> None:
 
 
 def _report(describe: Callable[["Traffic"], str], topic: str | None, count: int | None, **connection: Any) -> None:
-    from sfg_stream.bus.traffic import measure
+    from sfg_stream.client.traffic import measure
 
     with _listening(**connection) as listener:
         for report in islice(measure(listener.follow(topic)), count):
@@ -91,12 +91,14 @@ def _json_line(message: object) -> bytes:
 
     import orjson
 
-    from sfg_stream.labels import Labels
-    from sfg_stream.labels_file import to_line, to_record
     from sfg_stream.messages import Preview
+    from sfg_stream.messages.labels import Labels
 
     if isinstance(message, Labels):
-        return to_line(message)
+        return message.to_line()
     if isinstance(message, Preview):
-        message = vars(message) | {"labels": to_record(message.labels), "jpeg": base64.b64encode(message.jpeg).decode()}
+        message = vars(message) | {
+            "labels": message.labels.to_record(),
+            "jpeg": base64.b64encode(message.jpeg).decode(),
+        }
     return orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from sfg_stream.config import SourceConfig
 from sfg_stream.errors import InputError
-from sfg_stream.header import Header
 from sfg_stream.inputs.edges.reader import EdgeReader
 from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
 from sfg_stream.messages import SuppliedEdges
+from sfg_stream.messages.header import Header
 
 _SUFFIXES = IMAGE_SUFFIXES | {".json", ".npy"}
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.edges.pictures import Kind, Picture
-from sfg_stream.limits import check_contour_size
 from sfg_stream.messages import SuppliedEdges
 from sfg_stream.vision.cracks import count_cracks, count_crisp_cracks, trace_cracks
+from sfg_stream.vision.limits import check_contour_size
 from sfg_stream.vision.thinning import ridge_bands, thin
 from sfg_stream.vision.tracing import trace
 

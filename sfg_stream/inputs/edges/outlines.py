@@ -12,10 +12,11 @@ import numpy as np
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.edges.labelme import outline_of
 from sfg_stream.inputs.edges.pictures import check_size
-from sfg_stream.labels import Contour, Labels
-from sfg_stream.limits import MAX_CONTOURS, check_contour_size
 from sfg_stream.messages import SuppliedEdges
+from sfg_stream.messages.contours import Contour
+from sfg_stream.messages.labels import Labels
 from sfg_stream.vision.arrays import offsets_of
+from sfg_stream.vision.limits import MAX_CONTOURS, check_contour_size
 from sfg_stream.vision.polylines import Polylines
 
 # Past this, float32 no longer tells one pixel from the next.

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sfg_stream.header import Stamp
+from sfg_stream.messages.header import Stamp
 
 _MAX_WAITING = 256
 _MAX_WAITING_BYTES = 256 * 2**20

@@ -14,8 +14,8 @@ from sfg_stream.errors import InputError
 from sfg_stream.inputs.edges import outlines, pictures
 from sfg_stream.inputs.edges.kinds import Kind, guess_kind, trace_picture
 from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
-from sfg_stream.limits import MAX_MESSAGE_BYTES
 from sfg_stream.messages import SuppliedEdges
+from sfg_stream.vision.limits import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,29 @@
+"""Everything that nodes send each other."""
+
+from sfg_stream.messages.pipeline import (
+    Contours,
+    Diagnostics,
+    EndOfStream,
+    Evidence,
+    Frame,
+    Heartbeat,
+    Preview,
+    Samples,
+    SuppliedEdges,
+    View,
+    left_of,
+)
+
+__all__ = [
+    "Contours",
+    "Diagnostics",
+    "EndOfStream",
+    "Evidence",
+    "Frame",
+    "Heartbeat",
+    "Preview",
+    "Samples",
+    "SuppliedEdges",
+    "View",
+    "left_of",
+]

@@ -1,0 +1,87 @@
+"""Reading the labels file: one line of JSON per frame."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from sfg_stream.errors import InputError
+from sfg_stream.messages.contours import SIDES, ContourTable, Figure, Origin, OriginColumns
+from sfg_stream.messages.header import Header
+from sfg_stream.messages.labels import FILE_VERSION, Labels
+from sfg_stream.vision.polylines import Polylines
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+
+
+def read_labels(path: Path | str) -> Iterator[Labels]:
+    """The frames of a labels file, one at a time. A bad line raises InputError once those before it are read."""
+    number = 0
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, start=1):  # noqa: B007
+                if line.strip():
+                    yield _from_line(line)
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not a labels file: it isn't UTF-8 text") from None
+    except (ValueError, OverflowError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path}, line {number}: {error}") from None
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _ContourRecord(msgspec.Struct):
+    id: _Count
+    age: _Count
+    points: list[tuple[float, float]]
+    closed: bool
+    figure: Figure
+    p_left: float
+    p_occlusion: float | None
+    cues: dict[str, float]
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Record(Header):
+    contours: list[_ContourRecord]
+
+
+def _from_line(line: str) -> Labels:
+    if (version := msgspec.json.decode(line, type=_Versioned).version) != FILE_VERSION:
+        raise ValueError(f"version {version} is not supported; this is version {FILE_VERSION}")
+    record = msgspec.json.decode(line, type=_Record)
+    fields: dict[str, Any] = vars(record) | {"contours": _table(record.contours)}
+    return Labels(**fields)
+
+
+def _table(rows: list[_ContourRecord]) -> ContourTable:
+    p_occlusion = [row.p_occlusion for row in rows if row.p_occlusion is not None]
+    cues = dict.fromkeys(name for row in rows for name in row.cues)
+    return ContourTable(
+        **vars(Polylines.of((row.points for row in rows), [row.closed for row in rows])),
+        id=np.array([row.id for row in rows], np.uint32),
+        age=np.array([row.age for row in rows], np.uint32),
+        figure=np.array([SIDES[row.figure] for row in rows], np.int8),
+        p_left=np.array([row.p_left for row in rows], np.float32),
+        p_occlusion=np.array(p_occlusion, np.float32) if p_occlusion else None,
+        cues={name: np.array([row.cues.get(name, 0) for row in rows], np.float32) for name in cues},
+        origin=_origin_columns([row.origin for row in rows if row.origin]),
+    )
+
+
+def _origin_columns(origins: list[Origin]) -> OriginColumns | None:
+    if not origins:
+        return None
+    regions = [
+        (one.left_region, one.right_region) for one in origins if None not in (one.left_region, one.right_region)
+    ]
+    vertices = np.array([one.vertices for one in origins], np.int32)
+    return OriginColumns([one.contour for one in origins], vertices, np.array(regions, np.int32) if regions else None)

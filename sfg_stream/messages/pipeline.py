@@ -1,0 +1,182 @@
+"""What passes between stages. Each message holds the one it was made from, so a stage needs a single input.
+
+Messages are shared between threads without copies: never write into their arrays.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from sfg_stream.messages.header import Header
+from sfg_stream.messages.labels import Labels
+from sfg_stream.vision.arrays import expect, expect_offsets
+from sfg_stream.vision.limits import check_contour_size, check_frame_size
+from sfg_stream.vision.polylines import Polylines
+
+
+@dataclass(frozen=True, eq=False)
+class SuppliedEdges:
+    """Contours that the user vouches for, in the input frame's coordinates."""
+
+    lines: Polylines
+    ids: list[int | str]
+    regions: np.ndarray | None = None
+    """(n, 2) int32: for contours taken from a mask, the region on the left and on the right."""
+
+    def __post_init__(self) -> None:
+        check_contour_size(len(self.lines), len(self.lines.points), self.lines.total_length())
+        if len(self.ids) != len(self.lines):
+            raise ValueError("ids should have one entry per line")
+        if self.regions is not None:
+            expect("regions", self.regions, np.int32, len(self.lines), 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    header: Header
+    image: np.ndarray
+    """uint8, upright: (height, width, 3) BGR or (height, width) gray."""
+    edges: SuppliedEdges | None = None
+    pixel_aspect: Annotated[float, Meta(ge=0.01, le=100)] = 1.0
+
+    def __post_init__(self) -> None:
+        check_frame_size(*self.header.size)
+        channels = (3,) if self.image.ndim == 3 else ()
+        expect("image", self.image, np.uint8, self.header.height, self.header.width, *channels)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The frame at the size that it is worked on. Everything up to the aggregator is in these coordinates."""
+
+    header: Header
+    image: np.ndarray
+    gray: np.ndarray
+    maps: dict[str, np.ndarray] = field(default_factory=dict)
+    """Dense results that a detector leaves for the cues."""
+
+    def __post_init__(self) -> None:
+        expect("gray", self.gray, np.uint8, None, None)
+        check_frame_size(*self.size)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.gray.shape[1], self.gray.shape[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    view: View
+    lines: Polylines
+    supplied: SuppliedEdges | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Evenly spaced places on the contours. Those of line i are rows `offsets[i]:offsets[i + 1]`."""
+
+    contours: Contours
+    offsets: np.ndarray
+    positions: np.ndarray
+    tangents: np.ndarray
+    """Unit vectors in the direction of travel; zero on a contour without length."""
+    lengths: np.ndarray
+    """The length of contour that each sample stands for."""
+    cuts: np.ndarray
+    """The vertex at which the line can be cut just before each sample, or -1 if there is none."""
+    flow: np.ndarray | None
+    """(h, w, 2), coarser than the view: the step in view pixels back to the previous frame. None after a reset."""
+
+    def __post_init__(self) -> None:
+        count = len(self.positions)
+        expect("offsets", self.offsets, np.int32, len(self.contours.lines) + 1)
+        expect_offsets("offsets", self.offsets, count)
+        expect("positions", self.positions, np.float32, count, 2)
+        expect("tangents", self.tangents, np.float32, count, 2)
+        expect("lengths", self.lengths, np.float32, count)
+        expect("cuts", self.cuts, np.int32, count)
+        if self.flow is not None:
+            expect("flow", self.flow, np.float32, None, None, 2)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def view(self) -> View:
+        return self.contours.view
+
+    @property
+    def normals(self) -> np.ndarray:
+        """Unit vectors toward the left side."""
+        return left_of(self.tangents)
+
+
+def left_of(tangents: np.ndarray) -> np.ndarray:
+    """(n, 2) directions of travel, each turned to point at its left side: (tx, ty) gives (ty, -tx)."""
+    normals = np.empty_like(tangents)
+    normals[:, 0], normals[:, 1] = tangents[:, 1], -tangents[:, 0]
+    return normals
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    samples: Samples
+    cues: dict[str, np.ndarray]
+    """Per cue and sample, weighted log-odds that the left side is the figure."""
+    occlusion: np.ndarray | None = None
+    """Per sample, log-odds that the contour is an occlusion there."""
+
+    def __post_init__(self) -> None:
+        for name, column in (("occlusion", self.occlusion), *self.cues.items()):
+            if column is not None:
+                expect(name, column, np.float32, len(self.samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """A picture of a frame and that frame's labels, in one message so that they can't get out of step."""
+
+    labels: Labels
+    jpeg: bytes
+    """Reduced if the frame is large. The labels stay in the input frame's coordinates."""
+    view_size: tuple[int, int]
+    """The width and height that the frame was worked on at."""
+    analysis: dict[str, Any] = field(default_factory=dict)
+    """The anisotropy cue's `patch_size`, `band` and `window`; empty if that cue is off."""
+
+
+@dataclass(frozen=True)
+class EndOfStream:
+    failed: bool = False
+    last: bool = True
+    """No other source of this publisher is still running."""
+    cause: str = ""
+    """Between nodes: which one failed, and why."""
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """Tells outside subscribers that the publisher is alive."""
+
+    sources: list[str]
+    paced: bool
+    """Whether the publisher waits for this subscriber."""
+
+
+@dataclass
+class Diagnostics:
+    """One node's state. Counts run from its start; `rate` and `latency` cover the time since its last report."""
+
+    node: str
+    frames: int = 0
+    rate: float = 0.0
+    latency: float = 0.0
+    """Mean seconds spent on a message; for ingest, from sending a frame to seeing its labels."""
+    drops: int = 0
+    errors: int = 0
+    shed: int = 0
+    """Frames sent with less work asked of them."""
+    total: int | None = None
+    """The frames that a file source expects to give."""

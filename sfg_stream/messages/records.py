@@ -1,0 +1,16 @@
+"""From columns to the rows of the labels file. Going through an object per row takes several times as long."""
+
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+
+def rows_of(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """A dict per row. `map` keeps the loop out of Python."""
+    return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
+
+
+def short(column: np.ndarray) -> list[float]:
+    """Without the digits that widening a float32 would add."""
+    return column.astype(np.float64).round(7).tolist()

@@ -1,0 +1,1 @@
+"""Text that users see: shared phrases, and keeping secrets out of it."""

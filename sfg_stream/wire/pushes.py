@@ -1,0 +1,106 @@
+"""What an app pushes into a graph: `[topic, msgpack]`, or imagezmq's `[JSON, image]`. See docs/push.md."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgpack
+import msgspec
+import numpy as np
+
+from sfg_stream.errors import InputError, describe
+from sfg_stream.messages.stamps import to_stamp
+
+VERSION = 1
+ACCEPTED, REFUSED = b"OK", b"ERROR: "
+
+Topic = Literal["frames", "edges", "end"]
+
+_DTYPES = {np.dtype(code).name: np.dtype(f"<{code}") for code in "?bBhHiIqQefd"}
+_LONGEST_TEXT = 1024
+
+
+class Push(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    topic: Topic
+    version: int = VERSION
+    stamp: Any = None
+    """A `Stamp` once decoded."""
+    image: Any = None
+    """An array, or the content of an image file."""
+    edges: Any = None
+    name: str = ""
+    frame_id: str = ""
+    reset: bool = False
+
+
+def encode(topic: Topic, **fields: Any) -> list[bytes]:
+    try:
+        return [topic.encode(), msgpack.packb({"version": VERSION, **fields}, default=_pack)]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"can't send this: {error}") from None
+
+
+def decode(parts: Sequence[memoryview]) -> Push:
+    """Raises InputError, and nothing else, for parts that aren't a valid push."""
+    if len(parts) != 2:
+        raise InputError(f"a push should have two parts, a topic and its content, not {len(parts)}")
+    try:
+        head = bytes(parts[0])
+        return _checked(_from_imagezmq(head, parts[1]) if head.startswith(b"{") else _from_msgpack(head, parts[1]))
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        raise InputError(f"malformed push: {describe(error):.200}") from None
+
+
+def _from_msgpack(topic: bytes, content: memoryview) -> Push:
+    body = msgpack.unpackb(content, object_hook=lambda fields: _array(fields) if "dtype" in fields else fields)
+    if not isinstance(body, dict):
+        raise InputError("a push's content should be a msgpack map")
+    if body.get("version", VERSION) != VERSION:
+        raise InputError(f"push version {body['version']!r:.20} is not supported; this is version {VERSION}")
+    return msgspec.convert(body | {"topic": topic.decode()}, Push)
+
+
+def _from_imagezmq(head: bytes, content: memoryview) -> Push:
+    fields = msgspec.json.decode(head, type=dict)
+    image = _array(fields | {"data": content}) if "dtype" in fields else bytes(content)
+    # Its message is free text, or any JSON, that usually names the sender or the image.
+    message = fields.get("msg", "")
+    name = message if isinstance(message, str) else msgspec.json.encode(message).decode()
+    return Push(topic="frames", image=image, name=name[:_LONGEST_TEXT])
+
+
+def _checked(push: Push) -> Push:
+    if push.topic == "frames" and not isinstance(push.image, np.ndarray | bytes):
+        raise InputError("a frame needs an `image`: an array, or the bytes of a JPEG or PNG")
+    if push.topic == "edges" and (push.stamp is None or push.edges is None):
+        raise InputError("a push on the edges topic needs `edges`, and the `stamp` of their frame")
+    # Text would be taken for a path on the graph's host.
+    if isinstance(push.edges, str):
+        raise InputError("pushed edges should be the contours or the image itself, not text or a path")
+    if max(len(push.name), len(push.frame_id)) > _LONGEST_TEXT:
+        raise InputError(f"`name` and `frame_id` are limited to {_LONGEST_TEXT} characters")
+    return push if push.stamp is None else msgspec.structs.replace(push, stamp=to_stamp(push.stamp))
+
+
+def _array(fields: dict[str, Any]) -> np.ndarray:
+    if fields["dtype"] not in _DTYPES:
+        raise InputError(f"an array's dtype should be one of {', '.join(_DTYPES)}, not {fields['dtype']!r:.20}")
+    shape, values = msgspec.convert(fields["shape"], list[int]), np.frombuffer(fields["data"], _DTYPES[fields["dtype"]])
+    if len(shape) > 4 or math.prod(shape) != values.size:
+        raise InputError(f"{values.size} values don't fill the shape {shape[:5]}")
+    return values.reshape(shape)
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    array = np.asarray(value)
+    if array.dtype.name not in _DTYPES:
+        raise TypeError(f"a {type(value).__name__} is not an array of numbers")
+    return {
+        "dtype": array.dtype.name,
+        "shape": array.shape,
+        "data": np.asarray(array, _DTYPES[array.dtype.name]).tobytes(),
+    }
