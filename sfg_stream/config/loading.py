@@ -41,7 +41,10 @@ def load_config(
     tree["sampler"] = _section(tree.get("sampler"), schema.SamplerConfig, "sampler")
     tree["aggregator"] = _section(tree.get("aggregator"), schema.AggregatorConfig, "aggregator")
     tree["cues"] = _named_sections(tree.get("cues"), schema.CueConfig, "cues")
-    tree["nodes"] = _named_sections(tree.get("nodes"), schema.NodeConfig, "nodes")
+    # A node that is switched off stays in the config, since a key such as `out` would otherwise start it.
+    nodes = _mapping(tree.get("nodes"), "nodes")
+    nodes |= {name: {"enabled": False} for name, entry in nodes.items() if entry is False}
+    tree["nodes"] = _named_sections(nodes, schema.NodeConfig, "nodes")
     return convert(_with_plain_paths(tree), schema.Config, "")
 
 

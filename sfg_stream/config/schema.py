@@ -67,6 +67,7 @@ class AggregatorConfig(Section, frozen=True):
 
 
 class NodeConfig(PluginSection, frozen=True, kw_only=True):
+    enabled: bool = True
     kind: str | None = None
     placement: Placement | None = None
     endpoint: str | None = None

@@ -60,14 +60,9 @@ def clip(scene_set, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def trap(tmp_path, monkeypatch):
+def trap(install_plugin):
     """The options that switch the misbehaving cue on."""
-    package = tmp_path / "site" / "trap-1.0.dist-info"
-    package.mkdir(parents=True)
-    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: trap\nVersion: 1.0\n")
-    (package / "entry_points.txt").write_text("[sfg_stream.cues]\ntrap = trap:Trap\n")
-    (package.parent / "trap.py").write_text(TRAP)
-    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    install_plugin(TRAP, cues={"trap": "Trap"})
     return "--set", "cues.trap=true"
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from sfg_stream import InputError, Labeler
-from sfg_stream.config import load_config, parse_setting
+from sfg_stream.config import NodeConfig, load_config, parse_setting
 from sfg_stream.scenes import Scene
 
 CLEAN = "preset: classic\nsampler:\n  spacing: 4\ncues:\n  anisotropy:\n    window: bartlett\n"
@@ -111,7 +111,9 @@ def test_the_networks_parameters_reach_it_from_either_section():
 
 def test_a_misspelt_node_cannot_be_switched_off(tmp_path):
     own = "nodes: {second: {kind: writer}}"
-    assert not load(tmp_path, own, **{"nodes.second": False, "nodes.viewer": False}).nodes
-    assert not load(tmp_path, "sources: {front: a.mp4, rear: b.mp4}", **{"nodes.rear_overlay": False}).nodes
+    off = NodeConfig(enabled=False)
+    assert load(tmp_path, own, **{"nodes.second": False, "nodes.viewer": False}).nodes == {"second": off, "viewer": off}
+    cameras = "sources: {front: a.mp4, rear: b.mp4}"
+    assert load(tmp_path, cameras, **{"nodes.rear_overlay": False}).nodes == {"rear_overlay": off}
     with pytest.raises(InputError, match="did you mean 'second'"):
         load(tmp_path, own, **{"nodes.secnod": False})

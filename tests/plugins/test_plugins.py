@@ -81,36 +81,19 @@ class Vague:
 class Fine:
     def __call__(self, samples): ...
 """
-ENTRY_POINTS = {
-    "one": """
-[sfg_stream.sources]
-touchy = faulty:Touchy
-absent = nowhere:Source
-quitter = quits:Source
-shapeless = faulty:Fine
-[sfg_stream.cues]
-vague = faulty:Vague
-module = faulty
-twin = faulty:Fine
-anisotropy = faulty:Fine
-""",
-    "two": "[sfg_stream.cues]\ntwin = faulty:Fine\n",
-}
 
 
 @pytest.fixture
-def faulty(tmp_path):
-    (tmp_path / "faulty.py").write_text(FAULTY)
-    (tmp_path / "quits.py").write_text("raise SystemExit('no licence')")
-    for package, entry_points in ENTRY_POINTS.items():
-        (folder := tmp_path / f"{package}-1.dist-info").mkdir()
-        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n")
-        (folder / "entry_points.txt").write_text(entry_points)
-    return os.environ | {"PYTHONPATH": str(tmp_path)}
+def faulty(install_plugin):
+    sources = {"touchy": "Touchy", "absent": "nowhere:Source", "quitter": "quits:Source", "shapeless": "Fine"}
+    cues = {"vague": "Vague", "function": "os:getcwd", "twin": "Fine", "anisotropy": "Fine"}
+    install_plugin(FAULTY, "one", sources=sources, cues=cues)
+    install_plugin(FAULTY, "two", cues={"twin": "Fine"})
+    install_plugin("raise SystemExit('no licence')", "quits")
 
 
 def test_broken_plugins_are_named_in_the_list(faulty):
-    listing = sfg("plugins", env=faulty).stdout
+    listing = sfg("plugins").stdout
     unusable = dict(line.strip().split(": UNUSABLE: ") for line in listing.splitlines() if "UNUSABLE" in line)
     causes = {
         "touchy (one)": "accepts() raised KeyError",
@@ -118,7 +101,7 @@ def test_broken_plugins_are_named_in_the_list(faulty):
         "quitter (one)": "no licence",
         "shapeless (one)": "a source needs accepts",
         "vague (one)": "Missing",
-        "module (one)": "should name a class",
+        "function (one)": "should name a class",
         "twin (one)": "claimed by one and two",
         "twin (two)": "claimed by one and two",
         "anisotropy (one)": "built-in",
@@ -130,10 +113,10 @@ def test_broken_plugins_are_named_in_the_list(faulty):
 
 def test_broken_plugins_stop_only_the_runs_that_use_them(faulty, scene_set, tmp_path):
     command = ("run", scene_set / "images" / "00000.jpg", "--preset=paper", "--out", tmp_path / "out")
-    warnings = sfg(*command, env=faulty).stderr
+    warnings = sfg(*command).stderr
     assert [warnings.count(f"'{name}'") for name in ("touchy", "absent", "quitter", "shapeless")] == [1] * 4
     assert next(read_labels(tmp_path / "out")).contours.cues["anisotropy"].any()
-    assert "claimed by one and two" in refusal(*command, "--set=source.kind=images", "--set=cues.twin=true", env=faulty)
+    assert "claimed by one and two" in refusal(*command, "--set=source.kind=images", "--set=cues.twin=true")
 
 
 def test_the_recipe_for_keeping_opencv_asks_for_everything_else(tmp_path):
