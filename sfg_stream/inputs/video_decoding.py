@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
-from functools import partial
 from heapq import heappop, heappush
 from math import inf
 from pathlib import Path
@@ -13,6 +12,7 @@ import cv2
 
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.containers import Fault, structural_fault
+from sfg_stream.inputs.ffmpeg import open_input
 from sfg_stream.inputs.video_colours import OpenCvColours
 from sfg_stream.messages.header import NANOSECONDS, Stamp
 from sfg_stream.plugin import Capture, Unreadable
@@ -69,16 +69,15 @@ class VideoFile:
     def _open(self) -> "av.container.InputContainer":
         # Absolute, or a colon in the name would be taken for a protocol's.
         name = str(self._path.absolute())
-        open_input = partial(av.open, mode="r", metadata_errors="ignore", options=_decoder_options())
         try:
-            return open_input(name)
+            return open_input(name, options=_decoder_options())
         except PermissionError as error:
             raise InputError(f"can't read {self._path}: {error.strerror}") from None
         except av.FFmpegError:
             # Half a fragment's index makes FFmpeg give up on all the fragments before it.
             if (fault := self._fault()) and fault.position:
                 with suppress(av.FFmpegError):
-                    return open_input(f"subfile,,start,0,end,{fault.position},,:{name}")
+                    return open_input(f"subfile,,start,0,end,{fault.position},,:{name}", options=_decoder_options())
         raise self._refusal()
 
     def _choose_stream(self) -> "av.VideoStream":

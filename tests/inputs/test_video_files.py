@@ -35,9 +35,10 @@ KINDS = {
 def write_video(path, frames=FRAMES, codec="libx264", pix_fmt="yuv420p", times=None, options=None, tags=None):
     """`times` are in milliseconds, and 25 fps if left out."""
     with av.open(str(path), "w", options=options or {}) as container:
-        stream = container.add_stream(codec, 25, options={"g": "10", "x265-params": "log-level=none", **(tags or {})})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
+        stream = container.add_stream(codec, 25, options={"g": "10", **quiet, **(tags or {})})
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.time_base = Fraction(1, 1000 if times else 25)
         for index, image in enumerate(frames):
             picture = av.VideoFrame.from_ndarray(image, format="bgr24")
@@ -138,6 +139,12 @@ def test_trailing_extras_are_no_damage(video, tmp_path):
 )
 def test_pixels_are_opencvs_whatever_the_colour_coding(tmp_path, settings):
     assert_same_as_opencv(write_video(tmp_path / "a.mp4", **settings))
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    data = write_video(path := tmp_path / "a.mp4", FRAMES[:3]).read_bytes()
+    path.write_bytes(data.replace(b"Lavf", b"caf\xe9").replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(read(path)[0]) == 3
 
 
 def test_interlaced_video_shows_its_picture(tmp_path):

@@ -94,12 +94,14 @@ class Stream(Source):
     def _open(self, uri: str, options: dict[str, str]) -> "av.container.InputContainer":
         import av
 
+        from sfg_stream.inputs.ffmpeg import open_input
+
         # Probing holds frames back, and the decoder finds out the rest for itself.
         options = {"fpsprobesize": "0", "analyzeduration": "1000000", **options}
         # Our own wait for a picture ends first. This one frees the receiving thread afterwards.
         timeouts = self._open_timeout, max(self._timeout, self._open_timeout) + 1
         try:
-            return av.open(_escaped(uri), container_options=options, timeout=timeouts, metadata_errors="ignore")
+            return open_input(_escaped(uri), container_options=options, timeout=timeouts)
         except av.ExitError:
             cause = f"no answer in {self._open_timeout:g} s"
         except av.InvalidDataError:
