@@ -10,6 +10,7 @@ from sfg_stream import topics
 from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.config.plugins import prepare
 from sfg_stream.errors import PeerLost
+from sfg_stream.messages.control import STOPPED_EARLY
 from sfg_stream.messages.labels import Labels
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.runtime.context import Context
@@ -18,6 +19,7 @@ from sfg_stream.runtime.node import Node
 from sfg_stream.runtime.pacing import Pacer, Shedder
 from sfg_stream.runtime.sources import captures_of
 from sfg_stream.stages.ingest import Ingest
+from sfg_stream.text.redaction import redact
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ class IngestNode(Node):
             while len(self._pacer) and not (self.context.live and self._pacer.overdue(time.monotonic())):
                 self._follow_labels(POLL_MS)
             raise
-        self.context.publisher.end()
+        self.context.end()
         while self.context.open_inputs:
             self._follow_labels(POLL_MS)
 
@@ -68,10 +70,12 @@ class IngestNode(Node):
                 self._follow_labels(POLL_MS)
             if self.context.signals.drain:
                 self._counts.total = None
+                self.context.incomplete.setdefault(self._name, STOPPED_EARLY)
                 return
             if isinstance(capture, Unreadable):
                 log.warning("%s", capture.cause)
                 self._counts.errors += 1
+                self.context.incomplete.setdefault(self._name, redact(capture.cause))
             else:
                 self._send(capture if capture.seq is not None else replace(capture, seq=seq))
             self._follow_labels(0)

@@ -21,18 +21,18 @@ class _Ticket(bytearray):
 _PREFIX = secrets.token_bytes(8)
 _TICKET_BYTES = 16
 _numbers = itertools.count()
-_lent: WeakValueDictionary[bytes, _Ticket] = WeakValueDictionary()
+_tickets: WeakValueDictionary[bytes, _Ticket] = WeakValueDictionary()
 
 
-def lend(delivery: wire.Delivery) -> wire.Parts:
+def pack(delivery: wire.Delivery) -> wire.Parts:
     """What to send, on an inproc endpoint only."""
     ticket = _Ticket(_PREFIX + next(_numbers).to_bytes(8, "little"))
     ticket.delivery = delivery
-    _lent[bytes(ticket)] = ticket
+    _tickets[bytes(ticket)] = ticket
     return delivery.topic.encode(), zmq.Frame(ticket, copy=False)
 
 
 def unpack(parts: wire.Parts) -> wire.Delivery:
-    """The message that was lent or encoded. Raises MessageError if it is neither."""
-    ticket = _lent.get(bytes(parts[1])) if len(parts) == 2 and len(parts[1]) == _TICKET_BYTES else None
+    """The message that was passed by reference or encoded. Raises MessageError if it is neither."""
+    ticket = _tickets.get(bytes(parts[1])) if len(parts) == 2 and len(parts[1]) == _TICKET_BYTES else None
     return ticket.delivery if ticket else wire.decode(parts)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import zmq
 
-from sfg_stream import wire
+from sfg_stream import topics, wire
 from sfg_stream.bus import by_reference
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, receive_parts
@@ -65,26 +65,26 @@ class Publisher:
 
     def wait_for_subscribers(self) -> None:
         complain_at = time.monotonic() + _PATIENCE_SECONDS
-        self.take_roll()
+        self.note_subscribers()
         while absent := [greeting for greeting in self._expected if greeting not in self._present]:
             self._check_stop(not self.begun)
             if time.monotonic() > complain_at:
                 complain_at = float("inf")
                 log.info("still waiting for %s to subscribe to %s", self._expected[absent[0]], ", ".join(self._topics))
-            self.take_roll(POLL_MS)
+            self.note_subscribers(POLL_MS)
         self.begun = True
 
     def publish(self, topic: str, message: object) -> None:
         parts = self._pack(topic, message)
         while not self._send(parts, 0):
             self._check_stop(False)
-            self.take_roll()
+            self.note_subscribers()
 
     def offer(self, topic: str, message: object) -> None:
         """Publish if that takes no waiting."""
         self._send(self._pack(topic, message), zmq.NOBLOCK)
 
-    def take_roll(self, timeout_ms: int = 0) -> None:
+    def note_subscribers(self, timeout_ms: int = 0) -> None:
         """Note who has joined or left. A lossless stream can't go on without one of its subscribers."""
         while parts := receive_parts(self._socket, timeout_ms):
             timeout_ms, joined, greeting = 0, parts[0].bytes[:1] == b"\1", parts[0].bytes[1:]
@@ -99,8 +99,11 @@ class Publisher:
                     self._check_stop(True)
                     raise PeerLost(f"the node '{self._expected[greeting]}' went away")
 
-    def end(self, failure: str = "", patience: float = math.inf) -> None:
-        """End every topic, and wait up to `patience` seconds until the subscribers have read that far."""
+    def end(self, failure: str = "", patience: float = math.inf, incomplete: Mapping[str, str] | None = None) -> None:
+        """End every topic, and wait up to `patience` seconds until the subscribers have read that far.
+
+        `incomplete` says, by source, why frames are missing.
+        """
         if self._ended:
             return
         if not failure:
@@ -110,8 +113,9 @@ class Publisher:
         # Repeated, because a full queue drops an end as it does anything else.
         while self._present and time.monotonic() < give_up_at:
             for topic in self._topics:
-                self.offer(topic, EndOfStream(failed=bool(failure), cause=failure))
-            self.take_roll(POLL_MS)
+                lack = (incomplete or {}).get(topics.source_of(topic), "")
+                self.offer(topic, EndOfStream(bool(failure), cause=failure, incomplete=lack))
+            self.note_subscribers(POLL_MS)
             self._check_stop(False)
 
     def close(self) -> None:
@@ -119,7 +123,7 @@ class Publisher:
 
     def _pack(self, topic: str, message: object) -> wire.Parts:
         return (
-            by_reference.lend(self._encoder.number(topic, message))
+            by_reference.pack(self._encoder.number(topic, message))
             if self._in_process
             else self._encoder(topic, message)
         )

@@ -19,6 +19,9 @@ class Preview:
     """The anisotropy cue's `patch_size`, `band` and `window`; empty if that cue is off."""
 
 
+STOPPED_EARLY = "the run was stopped before the end of its input"
+
+
 @dataclass(frozen=True)
 class EndOfStream:
     failed: bool = False
@@ -28,6 +31,11 @@ class EndOfStream:
     """Between nodes: which one failed, and why."""
     incomplete: str = ""
     """Why the stream lacks frames that its source should have given, if it does."""
+
+    def __post_init__(self) -> None:
+        # A cause may name a file, whose name need not be valid UTF-8.
+        for key in ("cause", "incomplete"):
+            object.__setattr__(self, key, getattr(self, key).encode(errors="replace").decode())
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A node's connection to the rest of its graph."""
 
 import logging
+import math
 import time
 from contextlib import suppress
 from copy import deepcopy
@@ -58,6 +59,8 @@ class Context:
         self.live = graph.is_live(spec)
         self.restarts = 0
         self.open_inputs: set[str] = set()
+        self.incomplete: dict[str, str] = {}
+        """By source, why its stream lacks frames. It is known once an input has ended, and passed on by `end`."""
         self._losses = wire.LossCounter(from_start=not self.live)
         self._upstream = [node for node in graph.nodes.values() if set(node.outputs) & set(spec.inputs)]
         self._ended_inputs: set[str] = set()
@@ -84,7 +87,7 @@ class Context:
         """The next input, or None after `timeout_ms`. Call it often: it also reports, and stops the node if told to."""
         self._check_stop()
         if report := self.meter.report_if_due():
-            self.publisher.take_roll()
+            self.publisher.note_subscribers()
             self.publisher.offer(topics.DIAGNOSTICS, report)
         try:
             delivery = self._subscription.receive(timeout_ms)
@@ -101,6 +104,10 @@ class Context:
     def output_path(self, path: str) -> Path:
         """Where this node should write `path`."""
         return self.graph.output_path(self.spec, path, self.restarts)
+
+    def end(self, patience: float = math.inf) -> None:
+        """End this node's topics, and wait up to `patience` seconds until their subscribers have read that far."""
+        self.publisher.end(patience=patience, incomplete=self.incomplete)
 
     def wind_down(self, failure: str) -> None:
         """Pass a failure on, behind the frames already sent, so that those still reach the outputs.
@@ -145,6 +152,8 @@ class Context:
         self.open_inputs.remove(topic)
         self._ended_inputs.add(topic)
         self._subscription.leave(topic)
+        if end.incomplete:
+            self.incomplete.setdefault(topics.source_of(topic), end.incomplete)
         if end.failed and not self._failure:
             self._failure = PeerLost(end.cause)
             self._give_up_at = min(self._give_up_at, time.monotonic() + _WIND_DOWN_SECONDS)

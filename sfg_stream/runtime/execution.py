@@ -48,7 +48,7 @@ def execute(spec: NodeSpec, graph: Graph, transport: Transport, signals: Signals
                 context.wind_down(redact(blame + describe(error)) or "a node failed")
                 wound_down = context.feeds_others
                 raise
-            context.publisher.end()
+            context.end()
     except Aborted:
         return Outcome(meter.summary(), aborted=True)
     except (Exception, SystemExit) as error:

@@ -54,6 +54,6 @@ def test_a_message_is_kept_only_while_it_is_queued_for_someone(link):
 
 
 def test_bytes_that_merely_look_like_a_ticket_are_malformed():
-    topic, ticket = by_reference.lend(wire.Delivery(TOPIC, "run", 0, make_labels(0)))
+    topic, ticket = by_reference.pack(wire.Delivery(TOPIC, "run", 0, make_labels(0)))
     with pytest.raises(MessageError):
         by_reference.unpack([topic, bytes(8) + ticket.bytes[8:]])
