@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from sfg_stream.messages.header import Stamp
     from sfg_stream.messages.labels import Labels
     from sfg_stream.messages.labels_file import read_labels
+    from sfg_stream.vision.calibration import Calibration
 
 __all__ = [
+    "Calibration",
     "Contour",
     "FrameSender",
     "InputError",
@@ -30,6 +32,7 @@ __all__ = [
 
 # Loaded on first use, so that a subscriber never pays for OpenCV or Numba.
 _MODULES = {
+    "Calibration": "vision.calibration",
     "Contour": "messages.contours",
     "FrameSender": "client.sender",
     "InputError": "errors",

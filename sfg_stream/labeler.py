@@ -1,7 +1,7 @@
 """The whole pipeline as one call, inside the caller's process."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,15 @@ from sfg_stream.messages.labels import Labels
 from sfg_stream.messages.stamps import to_stamp
 from sfg_stream.plugin import Capture
 from sfg_stream.stages.aggregator import Aggregator
-from sfg_stream.stages.contours import ContourFinder
+from sfg_stream.stages.contours import ContourFinder, working_size
 from sfg_stream.stages.cues import CueBank
 from sfg_stream.stages.ingest import Ingest
 from sfg_stream.stages.sampler import Sampler
+from sfg_stream.vision.calibration import Calibration
 
 
 class Labeler:
-    """Labels the frames of one stream, in order, exactly as `sfg run` would. Use one per stream and thread.
+    """Labels the frames of one stream, in order, exactly as `sfg run` would. Use one per stream.
 
     `config` is a YAML file or its content, and `settings` holds what `--set` would, as in `{"sampler.spacing": 4}`.
     """
@@ -38,6 +39,7 @@ class Labeler:
         fps: float | None = None,
         edges_kind: str | None = None,
         ignore_mask: np.ndarray | Path | str | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         options = {"preset": preset, "source.stills": stills, "source.fps": fps, "source.edges_kind": edges_kind}
         given = {key: value for key, value in options.items() if value is not None}
@@ -45,14 +47,15 @@ class Labeler:
         name, source = next(iter(self.config.sources.items()))
         mask = str(ignore_mask) if isinstance(ignore_mask, Path) else ignore_mask
         self._ingest = Ingest(name, source)
-        self._find_contours = ContourFinder(self.config, source.ignore_mask if mask is None else mask)
-        self._sample = Sampler(self.config)
-        self._read_cues = CueBank(self.config)
-        self._aggregate = Aggregator(self.config)
+        self._stages = [
+            ContourFinder(self.config, source.ignore_mask if mask is None else mask),
+            Sampler(self.config),
+            CueBank(self.config),
+            Aggregator(self.config),
+        ]
+        self._calibration = calibration
         self._forget = False
-        self._stateful = _with_parts(
-            [self._ingest, self._find_contours, self._sample, self._read_cues, self._aggregate]
-        )
+        self._turn = threading.Lock()
 
     def __call__(
         self,
@@ -62,6 +65,7 @@ class Labeler:
         stamp: float | Stamp | Mapping[str, int] | None = None,
         name: str = "",
         frame_id: str = "",
+        pictures: Mapping[str, np.ndarray] | None = None,
     ) -> Labels:
         """`frame` is BGR or gray, and `stamp` its capture time in seconds. `edges` takes the detector's place.
 
@@ -69,11 +73,12 @@ class Labeler:
         """
         if not (isinstance(name, str) and isinstance(frame_id, str)):
             raise InputError("name and frame_id should be text")
-        capture = Capture(frame, None if stamp is None else to_stamp(stamp), name, frame_id, edges, reset=self._forget)
-        with _undone_on_error(self._stateful):
-            ingested = self._detached(self._ingest(capture), frame)
-            labels = self._aggregate(self._read_cues(self._sample(self._find_contours(ingested))))
-        self._forget = False
+        when = None if stamp is None else to_stamp(stamp)
+        copies = {key: np.array(picture) for key, picture in (pictures or {}).items()}
+        capture = Capture(frame, when, name, frame_id, edges, pictures=copies, calibration=self._calibration)
+        with self._turn:
+            labels = self._label(replace(capture, reset=self._forget))
+            self._forget = False
         # The aggregator goes on using some of the columns.
         return replace(labels, contours=labels.contours[:])
 
@@ -81,30 +86,28 @@ class Labeler:
         """Let nothing from earlier frames bear on the next, as after a cut. `seq` and ids go on counting."""
         self._forget = True
 
+    def __getstate__(self) -> dict[str, Any]:
+        with self._turn:
+            return {name: value for name, value in vars(self).items() if name != "_turn"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _turn=threading.Lock())
+
+    def _label(self, capture: Capture) -> Labels:
+        checkpoints = [(stage, stage.checkpoint()) for stage in (self._ingest, *self._stages)]
+        try:
+            message: Any = self._detached(self._ingest(capture), capture.image)
+            for stage in self._stages:
+                message = stage(message)
+        except BaseException:
+            for stage, checkpoint in checkpoints:
+                stage.restore(checkpoint)
+            raise
+        return message
+
     def _detached(self, frame: Frame, buffer: np.ndarray) -> Frame:
         """Stages may keep the image that they work on, and that is the caller's own unless it is to be shrunk."""
-        largest_view = max(self.config.contours.max_pixels, self.config.contours.max_pixels_supplied)
-        is_shrunk = frame.header.width * frame.header.height > 2 * largest_view
+        is_shrunk = working_size(frame.header.size, frame.edges is not None, self.config.contours) != frame.header.size
         if is_shrunk or not np.may_share_memory(frame.image, buffer):
             return frame
         return replace(frame, image=frame.image.copy())
-
-
-def _with_parts(stages: list[Any]) -> list[Any]:
-    """The stages and the objects that they hold, such as the flow estimator and the plugins."""
-    held = [value for stage in stages for value in vars(stage).values()]
-    held += [item for value in held if isinstance(value, dict) for item in value.values()]
-    return [part for part in (*stages, *held) if isinstance(getattr(part, "__dict__", None), dict)]
-
-
-@contextmanager
-def _undone_on_error(objects: list[Any]) -> Iterator[None]:
-    """A shallow copy is enough, because stages replace what they remember rather than write into it."""
-    saved = [dict(vars(one)) for one in objects]
-    try:
-        yield
-    except BaseException:
-        for one, attributes in zip(objects, saved, strict=True):
-            vars(one).clear()
-            vars(one).update(attributes)
-        raise

@@ -10,15 +10,28 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from sfg_stream.messages import Samples, View
+from sfg_stream.messages import Frame, Samples, View
+from sfg_stream.messages.extras import Extras
 from sfg_stream.messages.header import Stamp
+from sfg_stream.vision.calibration import Calibration
 from sfg_stream.vision.polylines import Polylines
 
-__all__ = ["Capture", "Cue", "Detector", "Polylines", "Reading", "Samples", "Source", "Unreadable", "View"]
+__all__ = [
+    "Calibration",
+    "Capture",
+    "Cue",
+    "Detector",
+    "Polylines",
+    "Reading",
+    "Samples",
+    "Source",
+    "Unreadable",
+    "View",
+]
 
 
 @dataclass(frozen=True, eq=False)
-class Capture:
+class Capture(Extras):
     """An image, with whatever its source knows about it."""
 
     image: np.ndarray
@@ -31,8 +44,12 @@ class Capture:
     """Left out, frames are numbered as they come."""
     reset: bool = False
     shed: int = 0
-    pixel_aspect: float = 1.0
-    """A pixel's width over its height, as a player would show it."""
+
+    @staticmethod
+    def of(frame: Frame) -> "Capture":
+        """The capture from which ingest makes that same frame again."""
+        header = {name: value for name, value in vars(frame.header).items() if name in Capture.__dataclass_fields__}
+        return Capture(frame.image, edges=frame.edges, **header, **frame.extras)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,19 @@
 """`Labeler`, its results and the labels file, as a caller uses them."""
 
 import json
+import multiprocessing
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 
 import doc_examples
@@ -230,3 +234,39 @@ sys.exit(os.wait()[1] != 0)
 
 def test_a_process_that_forks_after_labelling_labels_alike_and_ends():
     subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)
+
+
+def test_threads_take_turns(frames):
+    labeler = Labeler("classic")
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(labeler, [frames[index % 5] for index in range(60)]))
+    assert sorted(result.seq for result in results) == list(range(60))
+
+
+@pytest.mark.parametrize("preset", ["paper", "default"])
+def test_a_labeler_goes_on_in_another_process(preset, frames):
+    labeler = Labeler(preset)
+    labeler(frames[0])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(labeler, frames[1]).result().to_line() == labeler(frames[1]).to_line()
+
+
+def test_a_point_far_outside_is_drawn_as_a_near_one_on_the_same_line(labels, frames):
+    def drawn(reach):
+        line = vars(Polylines.of([[(10, 20), (10 + reach, 20)]]))
+        return replace(labels, contours=replace(labels.contours[:1], figure=np.int8([1]), **line)).draw(frames[0])
+
+    tracemalloc.start()
+    near, far = drawn(1000), drawn(1e8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(near, far) and peak < 200e6
+    assert far[20, 20:].min() > 220
+
+
+def test_network_sizes_share_one_model(frames):
+    Labeler()(frames[0])
+    threads = psutil.Process().num_threads()
+    for pixels in range(5000, 10_000, 1000):
+        Labeler(settings={"cues.learned.pixels": pixels})(frames[0])
+    assert psutil.Process().num_threads() <= threads

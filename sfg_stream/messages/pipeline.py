@@ -1,14 +1,13 @@
-"""What passes between stages. Each message holds the one it was made from, so a stage needs a single input.
+"""What passes between stages. Each message holds all that later stages need, so a stage has a single input.
 
 Messages are shared between threads without copies: never write into their arrays.
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
 
+from sfg_stream.messages.extras import Extras
 from sfg_stream.messages.header import Header
 from sfg_stream.vision.arrays import expect, expect_offsets
 from sfg_stream.vision.limits import check_contour_size, check_frame_size
@@ -33,21 +32,21 @@ class SuppliedEdges:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Frame(Extras):
     header: Header
     image: np.ndarray
     """uint8, upright: (height, width, 3) BGR or (height, width) gray."""
     edges: SuppliedEdges | None = None
-    pixel_aspect: Annotated[float, Meta(ge=0.01, le=100)] = 1.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_frame_size(*self.header.size)
         channels = (3,) if self.image.ndim == 3 else ()
         expect("image", self.image, np.uint8, self.header.height, self.header.width, *channels)
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class View(Extras):
     """The frame at the size that it is worked on. Everything up to the aggregator is in these coordinates."""
 
     header: Header
@@ -55,9 +54,18 @@ class View:
     gray: np.ndarray
     maps: dict[str, np.ndarray] = field(default_factory=dict)
     """Dense results that a detector leaves for the cues."""
+    flow: np.ndarray | None = None
+    """(h, w, 2), coarser than the view: the step in view pixels back to the previous frame. None after a reset."""
+    previous: np.ndarray | None = None
+    """The `gray` of the frame that `flow` leads back to."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         expect("gray", self.gray, np.uint8, None, None)
+        if self.flow is not None:
+            expect("flow", self.flow, np.float32, None, None, 2)
+        if self.previous is not None:
+            expect("previous", self.previous, np.uint8, *self.gray.shape)
         check_frame_size(*self.size)
 
     @property
@@ -85,8 +93,6 @@ class Samples:
     """The length of contour that each sample stands for."""
     cuts: np.ndarray
     """The vertex at which the line can be cut just before each sample, or -1 if there is none."""
-    flow: np.ndarray | None
-    """(h, w, 2), coarser than the view: the step in view pixels back to the previous frame. None after a reset."""
 
     def __post_init__(self) -> None:
         count = len(self.positions)
@@ -96,8 +102,6 @@ class Samples:
         expect("tangents", self.tangents, np.float32, count, 2)
         expect("lengths", self.lengths, np.float32, count)
         expect("cuts", self.cuts, np.int32, count)
-        if self.flow is not None:
-            expect("flow", self.flow, np.float32, None, None, 2)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -105,6 +109,10 @@ class Samples:
     @property
     def view(self) -> View:
         return self.contours.view
+
+    @property
+    def flow(self) -> np.ndarray | None:
+        return self.view.flow
 
     @property
     def normals(self) -> np.ndarray:

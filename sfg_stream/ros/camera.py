@@ -1,5 +1,6 @@
 """The node's input: a subscription that follows its publishers' type and QoS, and explains any silence."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from sfg_stream.errors import InputError
 from sfg_stream.text.wording import suggest
+from sfg_stream.vision.calibration import Calibration
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _RELIABILITIES = {
@@ -27,12 +29,14 @@ _SILENCE_SECONDS = 3
 
 
 class Camera:
-    """Calls `on_image` with the newest image each time that the node is free. `info` is the latest CameraInfo."""
+    """Calls `on_image` with the newest image each time that the node is free."""
 
     def __init__(self, node: Node, on_image: Callable[[Any], None]) -> None:
         self._node, self._on_image = node, on_image
         self.topic = node.resolve_topic_name("image")
-        self.info: CameraInfo | None = None
+        self.calibration: Calibration | None = None
+        """From the latest CameraInfo."""
+        self._rectified = self._declare_rectified()
         self._reliability = self._declare_reliability()
         self._heard_at, self._explained = time.monotonic(), ""
         self._subscription = self._subscribe(
@@ -42,6 +46,12 @@ class Camera:
         node.create_subscription(CameraInfo, self._info_topic(), self._keep_info, rclpy.qos.qos_profile_sensor_data)
         # A steady clock, because simulated time stands still in just the cases that need explaining.
         node.create_timer(_LOOK_SECONDS, self._look, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _declare_rectified(self) -> bool:
+        """Nothing in the messages says so, but image_proc and camera drivers name such topics image_rect."""
+        descriptor = ParameterDescriptor(description="Whether the images are rectified", read_only=True)
+        by_name = re.search(r"(?<![a-z])rect(ified)?(?![a-z])", self.topic) is not None
+        return bool(self._node.declare_parameter("rectified", by_name, descriptor).value)
 
     def _declare_reliability(self) -> ReliabilityPolicy | None:
         """Declared here because ROS's own best_available is missing from Humble, and never looks a second time."""
@@ -70,7 +80,13 @@ class Camera:
         self._heard_at, self._explained = time.monotonic(), ""
 
     def _keep_info(self, info: CameraInfo) -> None:
-        self.info = info
+        # Without distortion, P serves for a raw image too, unless its name says that it is one.
+        rectified = self._rectified or not (any(info.d) or "raw" in self.topic)
+        try:
+            self.calibration = Calibration.from_camera_info(info, rectified)
+        except InputError as error:
+            self.calibration = None
+            self._node.get_logger().warning(f"the rays are a guess: {error}", once=True)
 
     def _look(self) -> None:
         # By its unresolved name, since this call applies remapping too.

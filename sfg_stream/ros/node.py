@@ -66,7 +66,7 @@ class FigureGround(Node):
         except InputError as error:
             self.get_logger().error(f"skipped an image: {error}", throttle_duration_sec=_COMPLAINT_SECONDS)
             return
-        result = outputs.Result(image.header, capture.image, labels, self._camera.info)
+        result = outputs.Result(image.header, capture.image, labels, self._camera.calibration)
         for publisher, build in wanted:
             publisher.publish(build(result))
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from geometry_msgs.msg import Point
 from rclpy.serialization import serialize_message
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from sfg_stream.messages.labels import Labels
 from sfg_stream.ros.pictures import ownership_map, strokes
+from sfg_stream.vision.calibration import Calibration
 
 _POINT = np.dtype(
     [
@@ -39,17 +40,11 @@ class Result:
     header: Header
     image: np.ndarray
     labels: Labels
-    info: CameraInfo | None
+    calibration: Calibration | None
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
-        """(n, 2) pixels as (n, 3) points on the plane 1 m in front of the camera, in its optical frame."""
-        size, info = np.array(self.labels.size), self.info
-        if info is not None and info.k[0] > 0 and info.k[4] > 0 and info.width and info.height:
-            scale = size / (info.width, info.height)
-            focal, centre = info.k[[0, 4]] * scale, (info.k[[2, 5]] + 0.5) * scale - 0.5
-        else:
-            focal, centre = size[0], (size - 1) / 2
-        return np.column_stack(((pixels - centre) / focal, np.ones(len(pixels))))
+        size = self.labels.size
+        return (self.calibration.resized(*size) if self.calibration else Calibration.guessed(*size)).rays(pixels)
 
 
 def contours(result: Result) -> PointCloud2:
@@ -88,7 +83,8 @@ def markers(result: Result) -> bytes:
     if not len(ends):
         marker.action = Marker.DELETE
         return serialize_message(MarkerArray(markers=[marker]))
-    marker.scale.x = float(np.ptp(result.rays(np.array([[0, 0], [_LINE_PIXELS, 0]]))[:, 0]))
+    middle = np.array(result.labels.size) / 2
+    marker.scale.x = float(np.ptp(result.rays(middle + np.array([[0, 0], [_LINE_PIXELS, 0]]))[:, 0]))
     marker.color.a = 1.0
     marker.points = [Point(**dict(zip("xyz", _STAND_IN_POINT, strict=True)))]
     marker.colors = [ColorRGBA(**dict(zip("rgba", _STAND_IN_COLOUR, strict=True)))]

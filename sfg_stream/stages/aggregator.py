@@ -1,6 +1,8 @@
 """Stage 5: votes pooled over time and along contours become labels."""
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +10,9 @@ from sfg_stream.config import Config
 from sfg_stream.messages import Evidence, Samples, SuppliedEdges, View
 from sfg_stream.messages.contours import ContourTable, OriginColumns
 from sfg_stream.messages.labels import Labels
-from sfg_stream.stages.memory import Memory, Recollection, recall
+from sfg_stream.stages.memory import Memory, Recollection, Votes, recall
 from sfg_stream.stages.sampler import spacing_at
+from sfg_stream.stages.stage import Stage
 from sfg_stream.vision import tracking, voting
 from sfg_stream.vision.continuation import borrow
 from sfg_stream.vision.polylines import Polylines
@@ -17,84 +20,85 @@ from sfg_stream.vision.polylines import Polylines
 _BARELY = 1e-3
 
 
-class Aggregator:
+class _State(NamedTuple):
+    memory: Memory | None = None
+    next_id: int = 0
+
+
+class Aggregator(Stage):
+    state: _State
+
     def __init__(self, config: Config) -> None:
         self._config = config.aggregator
         self._sampler = config.sampler
-        self._memory: Memory | None = None
-        self._next_id = 0
+        self.state = _State()
 
     def __call__(self, evidence: Evidence) -> Labels:
-        samples, sided = evidence.samples, len(evidence.cues)
-        view = samples.view
-        # One row per cue, then one for occlusion if anything estimates it.
-        rows = [*evidence.cues.values(), *([] if evidence.occlusion is None else [evidence.occlusion])]
-        votes = np.array(rows, np.float32).reshape(len(rows), len(samples))
-        weights = np.ones(len(samples), np.float32)
-        held = np.zeros(len(samples), np.float32)
+        samples, view, votes = evidence.samples, evidence.samples.view, _votes_of(evidence)
+        weights, held = np.ones(len(samples), np.float32), np.zeros(len(samples), np.float32)
         marks = tracking.mark(view.gray, samples.positions, samples.normals)
-
-        earlier = self._recall(samples, marks, len(votes), sided)
-        if earlier:
+        if earlier := self._recall(samples, marks, len(votes.cues)):
             weights += earlier.weights
-            votes = earlier.evidence + (votes - earlier.evidence) / weights
+            votes = earlier.votes.toward(votes, 1 / weights)
             held = np.float32(self._config.hold) * earlier.sides
 
-        pieces = self._cut(samples, np.array((votes[:sided].sum(axis=0) + held, *votes[sided:])), weights, held)
-        means, piece_of = voting.pool(np.concatenate((votes, held[None])), weights, pieces.offsets)
-        log_odds = self._log_odds(samples, pieces, means, sided)
-        sides = np.sign(log_odds[:sided].sum(axis=0) + log_odds[-1])
-        ids, ages = self._identify(pieces, earlier)
+        pieces = self._cut(samples, votes, weights, held)
+        mean = partial(voting.pool, weights=weights, offsets=pieces.offsets)
+        means = Votes(mean(votes.cues), mean(votes.occlusion[None])[0])
+        worth = self._independent_votes(samples, pieces)
+        places = samples.positions, samples.tangents, samples.lengths, view.size
+        cues = borrow(means.cues * worth, self._config.continuation, pieces.offsets, pieces.parents, *places)
+        log_odds = Votes(cues, means.occlusion * worth)
+        sides = np.sign(log_odds.left + mean(held[None])[0] * worth)
+        ids, ages, next_id = self._identify(pieces, earlier)
 
         # Each sample takes on a little of its contour's verdict, to pass on if the contour breaks up.
-        votes += np.float32(self._config.consensus) * (means[:-1].take(piece_of, axis=1) - votes)
-        self._memory = Memory(view.header.stamp, view.size, marks, votes, weights, piece_of, ids, ages, sides)
-        return Labels(**vars(view.header), contours=self._table(evidence, pieces, log_odds, self._memory))
+        piece_of = np.repeat(np.arange(len(ids), dtype=np.int32), np.diff(pieces.offsets))
+        votes = votes.toward(means.take(piece_of), np.float32(self._config.consensus))
+        memory = Memory(view.header.stamp, view.size, marks, votes, weights, piece_of, ids, ages, sides)
+        self.state = _State(memory, next_id)
+        return Labels(**vars(view.header), contours=self._table(evidence, pieces, log_odds, memory))
 
-    def _recall(self, samples: Samples, marks: tracking.Marks, channels: int, sided: int) -> Recollection | None:
-        memory, header = self._memory, samples.view.header
-        if header.reset or memory is None or not len(memory.weights) or len(memory.evidence) != channels:
+    def _recall(self, samples: Samples, marks: tracking.Marks, cues: int) -> Recollection | None:
+        memory, header = self.state.memory, samples.view.header
+        if header.reset or memory is None or not len(memory.weights) or len(memory.votes.cues) != cues:
             return None
         # On a live graph, the frame that carried a reset may have been lost on its way here.
         if header.stamp < memory.stamp or samples.view.size != memory.size:
             return None
-        return recall(memory, samples, marks, sided, spacing_at(self._sampler, header), self._config)
+        return recall(memory, samples, marks, spacing_at(self._sampler, header), self._config)
 
-    def _cut(self, samples: Samples, votes: np.ndarray, weights: np.ndarray, held: np.ndarray) -> voting.Pieces:
+    def _cut(self, samples: Samples, votes: Votes, weights: np.ndarray, held: np.ndarray) -> voting.Pieces:
         """Cut where the owner changes, and where an occlusion ends."""
         config, contours = self._config, samples.contours
         cost = config.switch_cost_supplied if contours.supplied else config.switch_cost
-        shares = samples.lengths / np.float32(config.span)
-        labels = voting.classify(votes, weights, held, samples.offsets, shares, samples.cuts, float(cost))
+        shares, questions = samples.lengths / np.float32(config.span), np.array((votes.left + held, votes.occlusion))
+        labels = voting.classify(questions, weights, held, samples.offsets, shares, samples.cuts, float(cost))
         lines = contours.supplied.lines if contours.supplied else contours.lines
         return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=contours.supplied is not None)
 
-    def _log_odds(self, samples: Samples, pieces: voting.Pieces, means: np.ndarray, sided: int) -> np.ndarray:
+    def _independent_votes(self, samples: Samples, pieces: voting.Pieces) -> np.ndarray:
         config = self._config
-        lengths = np.add.reduceat(samples.lengths, pieces.offsets[:-1])
         correlation = config.correlation_supplied if samples.contours.supplied else config.correlation
-        log_odds = means * voting.independent_votes(lengths, config.span, correlation)
-        places = samples.positions, samples.tangents, samples.lengths, samples.view.size
-        log_odds[:sided] = borrow(log_odds[:sided], config.continuation, pieces.offsets, pieces.parents, *places)
-        return log_odds
+        return voting.independent_votes(np.add.reduceat(samples.lengths, pieces.offsets[:-1]), config.span, correlation)
 
-    def _identify(self, pieces: voting.Pieces, earlier: Recollection | None) -> tuple[np.ndarray, np.ndarray]:
-        """Ids and ages. A contour continues the one that most of its samples come from, unless a larger part does."""
+    def _identify(self, pieces: voting.Pieces, earlier: Recollection | None) -> tuple[np.ndarray, np.ndarray, int]:
+        """Ids, ages and the next free id. A contour continues the one that most of its samples come from."""
+        memory, next_id = self.state
         ids, ages = np.zeros((2, len(pieces.parents)), np.uint32)
         new = np.arange(len(ids))
-        if earlier and (memory := self._memory):
+        if earlier and memory:
             parents = tracking.inherit(pieces.offsets, earlier.pieces, len(memory.ids))
             ids, ages, new = memory.ids[parents], memory.ages[parents] + 1, new[parents < 0]
-        ids[new], ages[new] = np.arange(self._next_id, self._next_id + len(new)) % 2**32, 0
-        self._next_id += len(new)
-        return ids, ages
+        ids[new], ages[new] = np.arange(next_id, next_id + len(new)) % 2**32, 0
+        return ids, ages, next_id + len(new)
 
-    def _table(self, evidence: Evidence, pieces: voting.Pieces, log_odds: np.ndarray, memory: Memory) -> ContourTable:
-        config, samples, sided = self._config, evidence.samples, len(evidence.cues)
+    def _table(self, evidence: Evidence, pieces: voting.Pieces, log_odds: Votes, memory: Memory) -> ContourTable:
+        samples = evidence.samples
         supplied = samples.contours.supplied
         # A side that is held against the evidence is published with no confidence.
-        p_left = _probability(memory.sides * np.maximum(memory.sides * log_odds[:sided].sum(axis=0), _BARELY))
-        decided = abs(p_left - 0.5) >= config.min_confidence - 0.5
+        p_left = _probability(memory.sides * np.maximum(memory.sides * log_odds.left, _BARELY))
+        decided = abs(p_left - 0.5) >= self._config.min_confidence - 0.5
         lines = pieces.lines if supplied else _in_input_pixels(pieces.lines, samples.view)
         return ContourTable(
             **vars(lines),
@@ -102,10 +106,16 @@ class Aggregator:
             age=memory.ages,
             figure=(np.sign(p_left - 0.5) * decided).astype(np.int8),
             p_left=p_left,
-            p_occlusion=None if evidence.occlusion is None else _probability(log_odds[sided]),
-            cues=dict(zip(evidence.cues, log_odds[:sided], strict=True)),
+            p_occlusion=None if evidence.occlusion is None else _probability(log_odds.occlusion),
+            cues=dict(zip(evidence.cues, log_odds.cues, strict=True)),
             origin=_origins(supplied, pieces) if supplied else None,
         )
+
+
+def _votes_of(evidence: Evidence) -> Votes:
+    count = len(evidence.samples)
+    cues = np.array(list(evidence.cues.values()), np.float32).reshape(len(evidence.cues), count)
+    return Votes(cues, np.zeros(count, np.float32) if evidence.occlusion is None else evidence.occlusion)
 
 
 def _in_input_pixels(lines: Polylines, view: View) -> Polylines:

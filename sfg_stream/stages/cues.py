@@ -9,15 +9,17 @@ from sfg_stream.config.plugins import prepare_cues
 from sfg_stream.errors import SfgError
 from sfg_stream.messages import Evidence, Samples
 from sfg_stream.plugin import Cue, Reading
+from sfg_stream.stages.stage import Stage
 
 # Outlines that follow the frame's border are often drawn a pixel or so beyond it.
 _MARGIN = 2.0
 
 
-class CueBank:
+class CueBank(Stage):
     def __init__(self, config: Config) -> None:
         self._cues: dict[str, Cue] = {name: build() for name, build in prepare_cues(config).items()}
         self._weights = {name: np.float32(cue.weight) for name, cue in config.cues.items()}
+        self.plugins = list(self._cues.values())
 
     def __call__(self, samples: Samples) -> Evidence:
         # Cues may add maps to the view, and other threads are reading the one that came.

@@ -1,25 +1,38 @@
 """Stage 1: captures become numbered, stamped frames."""
 
+from copy import copy
+from typing import NamedTuple
+
 from sfg_stream.config import SourceConfig
 from sfg_stream.inputs.edges import EdgeFiles, EdgeReader
 from sfg_stream.messages import Frame, SuppliedEdges
 from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.plugin import Capture
+from sfg_stream.stages.stage import Stage
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.pixels import PixelConverter
 
 
-class Ingest:
+class _Progress(NamedTuple):
+    """The readers learn from each frame, so a call works on copies of them."""
+
+    previous: Header | None
+    convert: PixelConverter
+    read_edges: EdgeReader
+
+
+class Ingest(Stage):
+    state: _Progress
+
     def __init__(self, name: str, source: SourceConfig) -> None:
         self._name, self._source = name, source
-        self._convert = PixelConverter(source.bits, source.stills)
         self._edge_files = EdgeFiles(source) if source.edges else None
-        self._read_edges = EdgeReader(source.edges_kind, related=not source.stills)
-        self._previous: Header | None = None
+        read_edges = EdgeReader(source.edges_kind, related=not source.stills)
+        self.state = _Progress(None, PixelConverter(source.bits, source.stills), read_edges)
 
     def __call__(self, capture: Capture) -> Frame:
-        previous = self._previous
-        image = self._convert(capture.image)
+        state = self.state._replace(convert=copy(self.state.convert), read_edges=copy(self.state.read_edges))
+        previous, image = state.previous, state.convert(capture.image)
         seq = int(capture.seq) if capture.seq is not None else previous.seq + 1 if previous else 0
         given = capture.stamp
         # NumPy's integers, as a camera's SDK may give, would overflow as nanoseconds.
@@ -34,15 +47,15 @@ class Ingest:
             stamp=stamp,
             width=width,
             height=height,
-            reset=capture.reset or self._source.stills or self._convert.rescaled or not continues,
+            reset=capture.reset or self._source.stills or state.convert.rescaled or not continues,
             shed=capture.shed,
         )
-        frame = Frame(header, image, self._edges(capture, header), capture.pixel_aspect)
-        self._previous = header
+        frame = Frame(header, image, self._edges(capture, header, state.read_edges), **capture.extras)
+        self.state = state._replace(previous=header)
         return frame
 
-    def _edges(self, capture: Capture, header: Header) -> SuppliedEdges | None:
+    def _edges(self, capture: Capture, header: Header, read: EdgeReader) -> SuppliedEdges | None:
         """Edge files take the place of recorded edges, but not of those that a caller gives with the frame."""
         if capture.edges is None or isinstance(capture.edges, SuppliedEdges):
             return self._edge_files(header) if self._edge_files else capture.edges
-        return self._read_edges(capture.edges, header.size)
+        return read(capture.edges, header.size)

@@ -9,7 +9,32 @@ from sfg_stream.config import AggregatorConfig
 from sfg_stream.messages import Samples
 from sfg_stream.messages.header import Stamp
 from sfg_stream.vision import tracking
-from sfg_stream.vision.compiled import brief_kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """Log-odds, with a column for each sample or contour."""
+
+    cues: np.ndarray
+    """A row for each cue, positive for the left side."""
+    occlusion: np.ndarray
+    """That it is an occlusion at all; 0 where nothing estimates that."""
+
+    @property
+    def left(self) -> np.ndarray:
+        return self.cues.sum(axis=0)
+
+    def toward(self, other: "Votes", share: np.ndarray | np.float32) -> "Votes":
+        return Votes(
+            self.cues + share * (other.cues - self.cues), self.occlusion + share * (other.occlusion - self.occlusion)
+        )
+
+    def take(self, columns: np.ndarray) -> "Votes":
+        return Votes(self.cues.take(columns, axis=1), self.occlusion.take(columns))
+
+    def turned(self, directions: np.ndarray) -> "Votes":
+        """For travel the other way, wherever `directions` is -1."""
+        return Votes(self.cues * directions, self.occlusion)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +44,8 @@ class Memory:
     stamp: Stamp
     size: tuple[int, int]
     marks: tracking.Marks
-    evidence: np.ndarray
-    """(channels, samples) running means. A mean, unlike a sum, doesn't grow while a scene stands still."""
+    votes: Votes
+    """Running means. A mean, unlike a sum, doesn't grow while a scene stands still."""
     weights: np.ndarray
     """How many frames each mean is worth."""
     pieces: np.ndarray
@@ -35,7 +60,7 @@ class Memory:
 class Recollection:
     """Earlier evidence, in this frame's samples and directions. `pieces` is -1 for a sample that is new."""
 
-    evidence: np.ndarray
+    votes: Votes
     weights: np.ndarray
     pieces: np.ndarray
     sides: np.ndarray
@@ -43,36 +68,13 @@ class Recollection:
 
 
 def recall(
-    memory: Memory, samples: Samples, marks: tracking.Marks, sided: int, spacing: float, config: AggregatorConfig
+    memory: Memory, samples: Samples, marks: tracking.Marks, spacing: float, config: AggregatorConfig
 ) -> Recollection:
-    """The first `sided` channels change sign where a contour is now traced the other way."""
     assert samples.flow is not None
-    matches = tracking.match(marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift)
+    old, directions, costs = tracking.match(marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift)
     elapsed = (samples.view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
     fading = math.exp(-elapsed / config.memory) if config.memory else 0.0
-    kept = memory.evidence, memory.weights, memory.pieces, memory.sides
-    return Recollection(*_carry(*kept, *matches, sided, fading, float(config.caution)))
-
-
-@brief_kernel
-def _carry(
-    old_evidence: np.ndarray,
-    old_weights: np.ndarray,
-    old_pieces: np.ndarray,
-    old_sides: np.ndarray,
-    predecessors: np.ndarray,
-    directions: np.ndarray,
-    costs: np.ndarray,
-    sided: int,
-    fading: float,
-    caution: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    evidence, pieces = np.zeros((len(old_evidence), len(costs)), np.float32), np.full(len(costs), -1, np.int32)
-    weights, sides = np.zeros(len(costs), np.float32), np.zeros(len(costs), np.float32)
-    for i, old in enumerate(predecessors):
-        if old >= 0:
-            for channel in range(len(evidence)):
-                evidence[channel, i] = old_evidence[channel, old] * (directions[i] if channel < sided else 1)
-            weights[i], pieces[i] = old_weights[old] * fading * math.exp(-caution * costs[i] ** 2), old_pieces[old]
-            sides[i] = old_sides[pieces[i]] * directions[i] * min(weights[i], 1)
-    return evidence, weights, pieces, sides
+    weights = (old >= 0) * memory.weights[old] * np.float32(fading) * np.exp(np.float32(-config.caution) * costs**2)
+    pieces = memory.pieces[old]
+    sides = memory.sides[pieces] * directions * np.minimum(weights, 1)
+    return Recollection(memory.votes.take(old).turned(directions), weights, np.where(old >= 0, pieces, old), sides)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.vision.compiled import kernel
-from sfg_stream.vision.images import to_bgr
+from sfg_stream.vision.images import size_of, to_bgr
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
 
@@ -23,12 +23,13 @@ def draw(image: np.ndarray, lines: Polylines, sides: np.ndarray, confidence: np.
     """A new BGR image. Per line, `sides` is +1 for left, -1 for right or 0 for a gray line; `confidence` is 0 to 1."""
     canvas = cv2.convertScaleAbs(to_bgr(image), alpha=_DIMMING)
     unit = max(1.0, float(np.hypot(*canvas.shape[:2])) / 1000)
+    lines = lines.clipped(size_of(canvas), 20 * unit)
     decided = sides != 0
     colours, widths = _SCALE[(255 * confidence).astype(np.uint8)], sides * unit * (4 + 4 * confidence)
     places = sample(lines, _STROKE_SPACING, 4 * unit)
     _paint_ribbons(canvas, *places[:3], np.flatnonzero(decided), widths, colours)
 
-    corners = (np.clip(lines.points, -1e6, 1e6) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+    corners = (lines.points * 2**_SUBPIXEL_BITS).round().astype(np.int32)
     paths = np.split(corners, lines.offsets[1:-1])
     for chosen, colour in ((~decided, _UNKNOWN_LINE), (decided, _LINE)):
         for closed in (False, True):

@@ -1,5 +1,7 @@
 """Coarse optical flow between consecutive frames, and the cuts that it can't explain."""
 
+import threading
+
 import cv2
 import numpy as np
 
@@ -13,32 +15,31 @@ _STILL = 4
 _LEAST_CUT = 1.5
 
 
-class FlowEstimator:
-    def __init__(self, pixels: int) -> None:
-        self._pixels = pixels
-        self._previous: np.ndarray | None = None
-        self._size = 0, 0
-        self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+class _Searches(threading.local):
+    """OpenCV's search keeps its buffers between calls, so each thread has its own."""
 
-    def forget(self) -> None:
-        self._previous = None
+    def __init__(self) -> None:
+        self.search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
 
-    def __call__(self, gray: np.ndarray) -> np.ndarray | None:
-        """(h, w, 2) steps, in pixels of `gray`, back to the previous frame. None for a first frame and at a cut."""
-        width, height = size_of(gray)
-        size = size_within((width, height), self._pixels, _SMALLEST_SIDE)
-        previous, current = self._previous, resize(gray, size)
-        self._previous, same_size, self._size = current, self._size == (width, height), (width, height)
-        if previous is None or not same_size:
-            return None
-        if cv2.norm(current, previous, cv2.NORM_INF) <= _STILL:
-            return np.zeros((*current.shape, 2), np.float32)
-        # OpenCV changes this setting itself when it meets a small image.
-        self._search.setFinestScale(0)
-        flow = self._search.calc(current, previous, None)  # type: ignore[call-overload]
-        if _is_cut(current, _aligned(previous, flow)):
-            return None
-        return cv2.multiply(flow, (width / size[0], height / size[1], 0, 0))
+
+_searches = _Searches()
+
+
+def for_flow(gray: np.ndarray, pixels: int) -> np.ndarray:
+    """The reduced copy that `flow_between` compares."""
+    return resize(gray, size_within(size_of(gray), pixels, _SMALLEST_SIDE))
+
+
+def flow_between(current: np.ndarray, previous: np.ndarray, size: tuple[int, int]) -> np.ndarray | None:
+    """(h, w, 2) steps back to `previous`, in pixels of an image of `size` (width, height). None at a cut."""
+    if cv2.norm(current, previous, cv2.NORM_INF) <= _STILL:
+        return np.zeros((*current.shape, 2), np.float32)
+    # OpenCV changes this setting itself when it meets a small image.
+    _searches.search.setFinestScale(0)
+    flow = _searches.search.calc(current, previous, None)  # type: ignore[call-overload]
+    if _is_cut(current, _aligned(previous, flow)):
+        return None
+    return cv2.multiply(flow, (size[0] / current.shape[1], size[1] / current.shape[0], 0, 0))
 
 
 def _aligned(previous: np.ndarray, flow: np.ndarray) -> np.ndarray:

@@ -57,6 +57,21 @@ class Polylines:
             points[:, axis] = self.points[:, axis] * scale + np.float32((scale - 1) / 2)
         return Polylines(points, self.offsets, self.closed)
 
+    def clipped(self, size: tuple[int, int], margin: float) -> "Polylines":
+        """The same lines within `margin` of an image of `size`. What strays further is pressed onto that border."""
+        low, high = -margin, np.add(size, margin)
+        if not len(self) or (self.points.min() >= low and self.points.max() <= high.min()):
+            return self
+        starts, following = self.points.astype(np.float64), np.arange(1, len(self.points) + 1)
+        following[self.offsets[1:] - 1] = np.where(self.closed, self.offsets[:-1], self.offsets[1:] - 1)
+        steps = starts[following] - starts
+        # An edge gains a vertex wherever it crosses a side of the border, so that its part inside stays as it is.
+        with np.errstate(all="ignore"):
+            shares = np.sort(np.c_[np.zeros(len(starts)), (low - starts) / steps, (high - starts) / steps].clip(-1, 1))
+        edge, which = np.nonzero((shares >= 0) & (shares < 1))
+        points = (starts[edge] + shares[edge, which, None] * steps[edge]).clip(low, high).astype(np.float32)
+        return Polylines(points, np.searchsorted(edge, self.offsets).astype(np.int32), self.closed)
+
     def without(self, dropped: np.ndarray) -> "Polylines":
         """Leave out the points where `dropped` is true, breaking their lines there."""
         if not dropped.any():

@@ -163,15 +163,14 @@ def _gather(
 
 
 @brief_kernel
-def pool(votes: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean of each row of `votes` on each piece, and the piece of each sample."""
-    means, piece_of = np.empty((len(votes), len(offsets) - 1), np.float32), np.empty(len(weights), np.int32)
+def pool(votes: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The weighted mean of each row of `votes` on each piece."""
+    means = np.empty((len(votes), len(offsets) - 1), np.float32)
     for piece in range(len(offsets) - 1):
-        piece_of[offsets[piece] : offsets[piece + 1]] = piece
         for row in range(len(votes)):
             total = weight = 0.0
             for i in range(offsets[piece], offsets[piece + 1]):
                 total += votes[row, i] * weights[i]
                 weight += weights[i]
             means[row, piece] = total / weight
-    return means, piece_of
+    return means

@@ -36,6 +36,11 @@ def _vet_contours(contours: Contours) -> None:
     check_contour_size(len(lines), len(lines.points), lines.total_length())
     if supplied is not None and not np.array_equal(supplied.lines.offsets, lines.offsets):
         raise ValueError("the lines should be the supplied ones")
+    if view.flow is not None:
+        check_frame_size(*view.flow.shape[:2])
+        _expect_modest("flow", view.flow)
+    elif not view.header.reset:
+        raise ValueError("only a frame after a reset has no flow")
 
 
 def _vet_samples(samples: Samples) -> None:
@@ -46,11 +51,6 @@ def _vet_samples(samples: Samples) -> None:
     vertices = np.repeat(np.diff(samples.contours.lines.offsets), np.diff(samples.offsets))
     if ((samples.cuts < -1) | (samples.cuts > vertices) | (samples.lengths < 0)).any():
         raise ValueError("samples should lie on their lines")
-    if samples.flow is not None:
-        check_frame_size(*samples.flow.shape[:2])
-        _expect_modest("flow", samples.flow)
-    elif not samples.view.header.reset:
-        raise ValueError("only a frame after a reset has no flow")
 
 
 def _expect_modest(name: str, values: np.ndarray, largest: float = _LARGEST) -> None:

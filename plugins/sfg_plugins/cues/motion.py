@@ -8,14 +8,14 @@ from msgspec import Meta
 
 from sfg_stream.messages import Samples
 from sfg_stream.plugin import Reading
-from sfg_stream.vision.fields import read_field
+from sfg_stream.vision.fields import beside, read_field
 from sfg_stream.vision.motion import motion_votes, own_motion
 
 # In pixels a frame: a difference in speed much below this is the flow's own error.
 _SLOW = 0.5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Motion:
     """The boundary moves with its owner. It says nothing in a still image, or where both sides move alike.
 
@@ -29,19 +29,14 @@ class Motion:
     occlusion: float = 0.0
     reach: Annotated[float, Meta(gt=0, le=200)] = 9.0
 
-    def __post_init__(self) -> None:
-        self._previous = np.zeros((0, 0), np.uint8)
-
     def __call__(self, samples: Samples) -> Reading:
-        view, previous = samples.view, self._previous
-        self._previous = view.gray
-        if samples.flow is None or previous.shape != view.gray.shape:
-            return self._reading(*np.zeros((2, len(samples)), np.float32))
-        sides = [samples.positions + np.float32(side * self.reach) * samples.normals for side in (1, -1)]
-        guesses = np.stack([read_field(samples.flow, side, view.size) for side in sides])
-        carries, resting = motion_votes(view.gray, previous, samples.positions, samples.tangents, guesses)
-        speeds = own_motion(samples.flow)
-        left, right = (read_field(speeds, side, view.size)[:, 0] for side in sides)
+        view, count = samples.view, len(samples)
+        if view.flow is None or view.previous is None:
+            return self._reading(*np.zeros((2, count), np.float32))
+        sides = beside(samples.positions, samples.normals, np.array([self.reach, -self.reach], np.float32))
+        guesses = read_field(view.flow, sides, view.size).reshape(2, count, 2)
+        carries, resting = motion_votes(view.gray, view.previous, samples.positions, samples.tangents, guesses)
+        left, right = read_field(own_motion(view.flow), sides, view.size).reshape(2, count)
         return self._reading(carries * ~resting, (left - right) / (left + right + _SLOW) * ~resting)
 
     def _reading(self, carries: np.ndarray, stands_out: np.ndarray) -> Reading:

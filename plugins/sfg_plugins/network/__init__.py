@@ -1,7 +1,9 @@
 """The trained network behind the default preset. docs/model-card.md says what it learned from."""
 
+import ctypes
 import math
 import os
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -29,7 +31,8 @@ class Network:
         self, pixels: int = DEFAULT_PIXELS, provider: Literal["cpu", "cuda"] = "cpu", threads: int = 1
     ) -> None:
         self._cells = max(pixels / _STRIDE**2, 1)
-        self._session = _open(_PROVIDERS[provider], threads)
+        self._runtime = _PROVIDERS[provider], threads
+        _session(*self._runtime, os.getpid())
 
     def __call__(self, image: np.ndarray, mirror: bool = False) -> np.ndarray:
         """From uint8 (H, W, 3) BGR or (H, W) gray to float32 (h, w, 3) maps that cover exactly the image.
@@ -45,7 +48,7 @@ class Network:
         return _sharpened(maps)
 
     def _look(self, image: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {"image": image[None]})[0][0]
+        return _session(*self._runtime, os.getpid()).run(None, {"image": image[None]})[0][0]
 
     def _working_size(self, width: int, height: int) -> tuple[int, int]:
         short, long = sorted((width, height))
@@ -62,7 +65,9 @@ def _sharpened(maps: np.ndarray) -> np.ndarray:
     return sharp
 
 
-def _open(provider: str, threads: int) -> onnxruntime.InferenceSession:
+@cache
+def _session(provider: str, threads: int, pid: int) -> onnxruntime.InferenceSession:
+    """One serves every size. Each process has its own, because a forked one has none of its parent's threads."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Waiting threads would otherwise spin, on cores that the other stages need.
@@ -71,5 +76,7 @@ def _open(provider: str, threads: int) -> onnxruntime.InferenceSession:
         session = onnxruntime.InferenceSession(_WEIGHTS, options, providers=[provider])
         # A provider that fails to start is replaced by the CPU's without an error.
         if provider in session.get_providers():
+            # Never freed: at its exit, a forked process would wait for those threads for ever.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
             return session
     raise InputError(f"ONNX Runtime cannot use {provider} here; it needs onnxruntime-gpu, CUDA and an NVIDIA GPU")

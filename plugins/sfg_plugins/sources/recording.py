@@ -42,17 +42,7 @@ class Recording(Source):
             except MessageError as error:
                 yield Unreadable(f"{self._reader.path}: the frame at {entry.time:.3f} s can't be read: {error}")
                 continue
-            header = frame.header
-            yield Capture(
-                frame.image,
-                stamp=header.stamp,
-                name=header.name,
-                frame_id=header.frame_id,
-                edges=frame.edges,
-                seq=header.seq,
-                reset=header.reset,
-                shed=header.shed,
-            )
+            yield Capture.of(frame)
         yield from map(Unreadable, self._reader.problems)
 
     def close(self) -> None:
