@@ -1,6 +1,7 @@
 """The part of test_batch.py that needs a Ray cluster. It runs under tools/loopback-only, with sfg's options."""
 
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -23,10 +24,16 @@ def workers():
 
 def use(address, options):
     example = doc_examples.block("docs/batch.md", "sh", "--ray", {"head:6379": " ".join([address, *options])})
-    with doc_examples.started(example, "sh", Path.cwd()) as job:
+    # As users start it from a clone. Ray has a hook for `uv run`, which uploads the working folder.
+    launcher = "uv run --no-project --offline " if shutil.which("uv") else ""
+    (deep := Path(os.environ["HOME"], "t" * 120)).mkdir()
+    with doc_examples.started(launcher + example, "sh", Path.cwd(), {"TMPDIR": str(deep)}) as job:
         errors = job.communicate()[1]
     assert job.returncode == 1, errors
-    assert "sfg: failed archive/crashes: its worker died (signal 11)\nsfg: 1 failed, 1 labelled\n" in errors, errors
+    assert not list(Path(os.environ["HOME"]).rglob("_ray_pkg_*"))
+    assert "sfg: failed archive/crashes: its worker died (killed by SIGSEGV)\nsfg: 1 failed, 1 labelled\n" in errors, (
+        errors
+    )
 
     with running("batch", "archive/door.mp4", "slow", "--out-dir", "labels", "--ray", address, *options) as process:
         wait_until(Path("hanging").exists)
@@ -46,7 +53,12 @@ def main(home):
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", HOME=home, RAY_TMPDIR=home)
     import ray
 
+    # Only sfg's own dealings with the working folder are under test.
+    ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    folder = Path.cwd()
+    os.chdir(home)
     cluster = ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=80 * 2**20)
+    os.chdir(folder)
     try:
         use(cluster.address_info["gcs_address"], sys.argv[1:])
     finally:
@@ -54,5 +66,6 @@ def main(home):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    # The path of one of Ray's sockets in it may have 107 bytes at most.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         main(folder)

@@ -1,10 +1,12 @@
 """Running jobs on a Ray cluster."""
 
 import logging
+import os
 import re
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from sfg_stream.batch.worker import Job, Outcome, Outcomes, Worker
@@ -16,16 +18,23 @@ _CONNECT_SECONDS = 5
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Joins a running cluster, and never starts one."""
+    # Under `uv run`, Ray would upload the working folder, and build an environment from it on each host.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     try:
         import ray
     except ImportError:
         raise InputError("--ray needs Ray: install sfg-stream with its 'ray' extra") from None
+    folder = Path.cwd()
     try:
         if address != "auto":
             _knock(address)
+        # Ray puts the working folder first on its workers' import path, where a user's yaml.py would shadow ours.
+        os.chdir(folder.anchor)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"can't join the Ray cluster at {address}: {describe(error)}") from None
+    finally:
+        os.chdir(folder)
     try:
         yield
     finally:
@@ -62,5 +71,5 @@ def run_on_cluster(jobs: Mapping[str, Job], limit: int | None, stopped: Callable
 
 def _label(job: Job) -> Outcome:
     with closing(Worker()) as worker:
-        worker.start(job)
+        worker.send(job)
         return worker.outcome()

@@ -15,7 +15,8 @@ from sfg_stream.config.effective import LABEL_SECTIONS
 
 def of_settings(config: Config) -> str:
     """Covers the keys that shape labels, any file that one of them names, and the versions of the plugins."""
-    tree = {section: msgspec.to_builtins(getattr(config, section)) for section in ("sources", *LABEL_SECTIONS)}
+    sections = {section: getattr(config, section) for section in ("sources", *LABEL_SECTIONS)}
+    tree = msgspec.to_builtins(sections, enc_hook=str, str_keys=True)
     files = {text: of_input(Path(text)) for text in _texts(tree) if os.path.exists(text)}  # noqa: PTH110 (any text)
     claims = (entries for kind in get_args(registry.Kind) for entries in registry.installed(kind).values())
     packages = {registry.package_of(entry) for entries in claims for entry in entries}

@@ -19,7 +19,7 @@ def run_locally(jobs: Mapping[str, Job], limit: int | None, stopped: Callable[[]
             while (waiting or busy.get_map()) and not stopped():
                 while waiting and len(busy.get_map()) < limit:
                     workers.add(worker := idle.pop() if idle else Worker())
-                    worker.start(jobs[waiting[-1]])
+                    worker.send(jobs[waiting[-1]])
                     busy.register(worker, selectors.EVENT_READ, waiting.pop())
                 for ready, _ in busy.select(0.1):
                     worker = cast(Worker, ready.fileobj)

@@ -37,6 +37,8 @@ def check_config(config: Config) -> None:
     for key in _OTHER_OUTPUTS:
         if getattr(config, key):
             raise InputError(f"a batch writes only labels, into --out-dir: leave '{key}' out of the config")
+    if "writer" in config.nodes and not config.nodes["writer"].enabled:
+        raise InputError("a batch writes its labels with the node 'writer', which the config switches off")
     prepare_detector(config)
     prepare_cues(config)
 
@@ -97,10 +99,11 @@ class Batch:
         """Each graph runs as threads of its worker: several at once would fight over any fixed endpoint."""
         # The typed name is kept, because a link's suffix may be all that tells its format.
         uri = str(Path(self._inputs[path]).absolute())
+        unplaced = dict.fromkeys(("placement", "endpoint", "listen"))
         config = replace(
             self._config,
             sources={name: replace(source, uri=uri) for name, source in self._config.sources.items()},
-            nodes={name: replace(node, placement=None, endpoint=None) for name, node in self._config.nodes.items()},
+            nodes={name: replace(node, **unplaced) for name, node in self._config.nodes.items()},
             placement="thread",
             out=str(self._results.unfinished()),
         )

@@ -1,14 +1,8 @@
-"""A process that labels one input after another, so that a crash costs only the input that caused it.
-
-Each `Job` is a line on its standard input and each `Outcome` a line on its standard output. It ends with its input,
-so it never outlives its parent.
-"""
+"""A process that labels one input after another, so that a crash costs only the input that caused it."""
 
 import logging
 import os
 import queue
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Generator
@@ -16,13 +10,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from sfg_stream.config import Config
 from sfg_stream.errors import InputError, SfgError, describe
-from sfg_stream.runtime.process_setup import configure_libraries
+from sfg_stream.runtime.worker_process import Parent, WorkerProcess, describe_exit
 
 if TYPE_CHECKING:
     from sfg_stream.runtime.launcher import Report
@@ -49,40 +41,19 @@ Outcomes = Generator[tuple[str, Outcome], None, None]
 """Each job's key and outcome, as it ends."""
 
 
-class Worker:
-    """The parent's end of the process."""
+class Worker(WorkerProcess):
+    """The parent's end of the process. Each `Job` that is sent to it has one outcome."""
 
     def __init__(self) -> None:
         # A killed process can't remove its temporary files, so it gets a folder that we can.
         self._scratch = tempfile.TemporaryDirectory(prefix="sfg-")
-        # In its own session, Ctrl-C reaches only the parent.
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", "sfg_stream.batch.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"TMPDIR": self._scratch.name},
-            start_new_session=True,
-        )
-        self._jobs, self._outcomes = cast(BinaryIO, self._process.stdin), cast(BinaryIO, self._process.stdout)
-
-    def fileno(self) -> int:
-        """Readable once the job has ended."""
-        return self._outcomes.fileno()
-
-    def start(self, job: Job) -> None:
-        with suppress(BrokenPipeError):
-            self._jobs.write(msgspec.json.encode(job) + b"\n")
-            self._jobs.flush()
+        super().__init__(__name__, environment={"TMPDIR": self._scratch.name})
 
     def outcome(self) -> Outcome:
-        if (line := self._outcomes.readline()).endswith(b"\n"):
-            return msgspec.json.decode(line, type=Outcome)
-        status = self._process.wait()
-        return Outcome(problem=f"its worker died ({f'signal {-status}' if status < 0 else f'status {status}'})")
+        return self.receive() or Outcome(problem=f"its worker died ({describe_exit(self.wait())})")
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.communicate()
+        super().close()
         self._scratch.cleanup()
 
 
@@ -128,30 +99,21 @@ def _launch(config: Config) -> "Report":
         return launch(fitted)
 
 
-def _follow_parent(jobs: queue.SimpleQueue[bytes]) -> None:
-    for line in sys.stdin.buffer:
-        jobs.put(line)
+def _follow_parent(parent: Parent, jobs: queue.SimpleQueue[Job]) -> None:
+    """In a thread, so that the worker ends with its parent even in the middle of a job."""
+    for job in parent.orders():
+        jobs.put(job)
     os._exit(0)
 
 
-def main() -> None:
-    configure_libraries()
-    # Keep standard output for the outcomes, whatever a plugin prints.
-    outcomes = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+def main(parent: Parent) -> None:
     warning = _FirstWarning(logging.WARNING)
     logging.basicConfig(handlers=[warning])
-    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_follow_parent, args=(jobs,), daemon=True).start()
-    while line := jobs.get():
+    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    threading.Thread(target=_follow_parent, args=(parent, jobs), daemon=True).start()
+    while job := jobs.get():
         warning.text = None
         try:
-            outcome = _label(msgspec.json.decode(line, type=Job), warning)
+            parent.answer(_label(job, warning))
         except Exception as error:
-            outcome = Outcome(problem=describe(error))
-        outcomes.write(msgspec.json.encode(outcome) + b"\n")
-        outcomes.flush()
-
-
-if __name__ == "__main__":
-    main()
+            parent.answer(Outcome(problem=describe(error)))

@@ -1,34 +1,23 @@
 """A node in a process of its own.
 
-The launcher writes lines to standard input: a `Setup`, an `Order`, then the names of signals as they are set. It keeps
-the pipe open, so the end of input means that the launcher is gone. The `Outcome` goes to the descriptor that
-the first argument numbers, which leaves standard output to the node, as in a thread.
+The launcher sends a `Setup`, an `Order`, then the names of signals as they are set. The answer is the `Outcome`.
 """
 
 import os
 import shutil
-import signal
-import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
-
-import msgspec
 
 from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.runtime.execution import Outcome, execute
 from sfg_stream.runtime.graph import Graph
-from sfg_stream.runtime.process_setup import (
-    configure_libraries,
-    configure_logging,
-    on_stop_signal,
-    separate_stderr,
-)
+from sfg_stream.runtime.process_setup import configure_logging, on_stop_signal, separate_stderr
 from sfg_stream.runtime.signals import Signals
+from sfg_stream.runtime.worker_process import Parent, describe_exit
 
 SPARE = "spare"
 _ORPHAN_SECONDS = 3
@@ -47,33 +36,23 @@ class Order:
     restarts: int
 
 
-def main() -> None:
-    configure_libraries()
-    results = os.fdopen(int(sys.argv[1]), "wb", buffering=0)
-    os.set_inheritable(results.fileno(), False)
-    if not (line := sys.stdin.buffer.readline()):
+def main(launcher: Parent, name: str) -> None:
+    if not (setup := next(launcher.orders(), None)):
         return
-    setup = msgspec.json.decode(line, type=Setup)
     separate_stderr()
     configure_logging(setup.verbose)
     graph = Graph(setup.config, launched_whole=True, socket_folder=setup.socket_folder)
-    if sys.argv[-1] == SPARE:
+    if name == SPARE:
         _start_numba()
-    if not (line := sys.stdin.buffer.readline()):
-        return
-    outcome = _work(msgspec.json.decode(line, type=Order), graph)
-    with suppress(BrokenPipeError):
-        results.write(msgspec.json.encode(outcome))
-        sys.stdout.flush()
-    # A normal exit would wait on the thread that is blocked reading standard input.
-    os._exit(0)
+    if order := next(launcher.orders(), None):
+        launcher.answer(_work(order, graph, launcher))
 
 
-def _work(order: Order, graph: Graph) -> Outcome:
+def _work(order: Order, graph: Graph, launcher: Parent) -> Outcome:
     with suppress(OSError):
         Path("/proc/self/comm").write_text(f"sfg:{order.node}")
     signals, received = Signals(), []
-    threading.Thread(target=_follow_launcher, args=(sys.stdin.buffer, signals, graph), daemon=True).start()
+    threading.Thread(target=_follow_launcher, args=(launcher, signals, graph), daemon=True).start()
 
     def stop(number: int) -> None:
         received.append(number)
@@ -83,11 +62,7 @@ def _work(order: Order, graph: Graph) -> Outcome:
         transport = Transport(graph.config.keys, graph.config.plaintext)
         outcome = execute(graph.nodes[order.node], graph, transport, signals, order.restarts)
         transport.close()
-    return replace(outcome, error=killed_by(received[0]), killed=True) if received else outcome
-
-
-def killed_by(number: int) -> str:
-    return f"killed by {next((known.name for known in signal.Signals if known == number), f'signal {number}')}"
+    return replace(outcome, error=describe_exit(-received[0]), killed=True) if received else outcome
 
 
 def _start_numba() -> None:
@@ -98,9 +73,9 @@ def _start_numba() -> None:
     sample(Polylines.of([[(0, 0), (1, 0)]]), 1.0, 1.0)
 
 
-def _follow_launcher(lines: BinaryIO, signals: Signals, graph: Graph) -> None:
-    for line in lines:
-        setattr(signals, line.decode().strip(), True)
+def _follow_launcher(launcher: Parent, signals: Signals, graph: Graph) -> None:
+    for name in launcher.orders():
+        setattr(signals, name, True)
     if graph.socket_folder:
         shutil.rmtree(graph.socket_folder, ignore_errors=True)
     signals.abort = True

@@ -14,7 +14,7 @@ from sfg_stream.batch.fingerprint import of_settings
 from sfg_stream.batch.results import Results
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
-from support import ROOT, free_port, read_labels, refusal, running, sfg, wait_until
+from support import ROOT, free_endpoint, free_port, read_labels, refusal, running, sfg, wait_until
 
 PAPER = ("--preset", "paper")
 LOOPBACK_ONLY = ROOT / "tools" / "loopback-only"
@@ -105,6 +105,23 @@ def test_only_what_changed_is_done_again(clip, tmp_path):
     assert batch("kept", "--jobs", 1, "--set", "sampler.spacing=5")[-1] == "sfg: 1 labelled"
 
 
+def clutter(folder):
+    """A user's scripts that happen to be named like libraries."""
+    for name in ("queue", "yaml", "msgspec"):
+        (folder / f"{name}.py").write_text("raise SystemExit('this is not the library')")
+
+
+def test_the_working_folder_a_long_tmpdir_and_a_config_for_several_hosts_do_no_harm(clip, tmp_path, monkeypatch):
+    sfg("run", clip("frames"), "--record", "walk.mcap", *PAPER)
+    clutter(tmp_path)
+    (deep := tmp_path / ("t" * 120)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(deep))
+    nodes = {"cues": dict.fromkeys(("endpoint", "listen"), free_endpoint())}
+    (tmp_path / "graph.yaml").write_text(f"placement: process\nnodes: {nodes}\ncontours: {{blur: 2.50}}")
+    assert batch("frames", "walk.mcap", "--config", "graph.yaml", "--jobs", 1)[-1] == "sfg: 2 labelled"
+    assert not list(deep.iterdir())
+
+
 def test_the_fingerprint_follows_the_files_that_a_config_names(tmp_path):
     (mask := tmp_path / "mask.png").write_text("one")
     config = load_config(None, {"preset": "paper", "source.ignore_mask": str(mask)})
@@ -121,7 +138,7 @@ def test_each_problem_is_named_and_costs_only_its_input(clip, trap, tmp_path):
     inputs = "crashes", "damaged", "junk.mp4", "absent\n.mp4", "rtsp://me:hunter2@127.0.0.1/x", "good"
     *lines, summary = batch(*inputs, *trap, "--jobs", 1, status=1)
     assert summary == "sfg: 4 failed, 1 incomplete, 1 labelled"
-    assert "sfg: failed crashes: its worker died (signal 11)" in lines
+    assert "sfg: failed crashes: its worker died (killed by SIGSEGV)" in lines
     assert "sfg: failed absent\\n.mp4: no such file or directory" in lines
     assert any(line.startswith("sfg: failed junk.mp4: ") for line in lines)
     assert any(line.startswith("sfg: incomplete damaged: ") and "1.png" in line for line in lines)
@@ -180,12 +197,13 @@ def test_no_name_is_given_twice_or_taken_from_a_file_that_is_there(tmp_path):
     [
         (["--set", "cues.anisotropy.nonsense=1"], "unknown key"),
         (["--set", "overlay=x.mp4"], "leave 'overlay' out"),
+        (["--set", "nodes.writer=false"], "switches off"),
         (["--out-dir", "frames"], "is one of the inputs"),
         (["--out-dir", "frames/0.png"], "can't write to --out-dir"),
         (["--ray", "local"], "give HOST:PORT"),
         (["--ray", f"127.0.0.1:{free_port()}"], "can't join the Ray cluster"),
     ],
-    ids=["key", "output", "input", "file", "address", "no-cluster"],
+    ids=["key", "output", "writer", "input", "file", "address", "no-cluster"],
 )
 def test_a_mistake_that_would_fail_every_input_is_refused_once(clip, arguments, cause):
     if "--ray" in arguments:
@@ -200,6 +218,7 @@ def test_a_real_ray_cluster_gives_the_same_labels_and_is_left_idle(clip, trap, t
         pytest.skip("Ray is only started in a private network, which needs unshare and ip")
     clip("archive/door.mp4"), clip("archive/crashes", last_image="crash.png"), clip("slow", last_image="hang.png")
     sfg("run", "archive/door.mp4", "--out", "alone.jsonl", *PAPER, *trap)
+    clutter(tmp_path)
     subprocess.run([LOOPBACK_ONLY, sys.executable, ROOT / "tests" / "ray_session.py", *PAPER, *trap], check=True)
     assert visible(tmp_path / "labels") == ["door.jsonl"]
     assert (tmp_path / "labels" / "door.jsonl").read_bytes() == (tmp_path / "alone.jsonl").read_bytes()
