@@ -7,9 +7,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from sfg_stream.config import registry, schema
 from sfg_stream.config.parameters import convert, refuse_unknown
-from sfg_stream.config.yaml_text import parse_yaml, read_yaml
+from sfg_stream.config.yaml_text import NUMBER, parse_yaml, read_yaml
 from sfg_stream.errors import InputError
 from sfg_stream.text.wording import suggest
 
@@ -26,8 +28,8 @@ def load_config(
 ) -> schema.Config:
     """`base` is a YAML file or its content. `settings` has dotted keys, as in `{"sampler.spacing": 4}`."""
     given = _mapping(read_yaml(Path(base)), str(base)) if isinstance(base, Path | str) else dict(base or {})
-    if isinstance(given.get("source"), str):
-        given["source"] = {"uri": given["source"]}
+    if "source" in given:
+        given["source"] = _source_keys(given["source"], "source")
     keys: dict[str, Any] = reduce(_merge, (_nest(key, value) for key, value in (settings or {}).items()), {})
     preset = keys.get("preset") or given.get("preset") or "default"
     if preset not in PRESETS:
@@ -52,8 +54,8 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set takes KEY=VALUE, not '{text}'")
-    # Anything but a single word, a list or a mapping is plain text: in a path, # starts no comment.
-    is_yaml = re.fullmatch(r"\w*|[-+]?\d*\.\d*|[\[{].*[\]}]", value.strip())
+    # Anything but a word, a number, a list or a mapping is plain text: in a path, # starts no comment.
+    is_yaml = re.fullmatch(rf"\w*|{NUMBER}|[\[{{].*[\]}}]", value.strip())
     return key.strip(), parse_yaml(value, f"--set {key}") if is_yaml else value
 
 
@@ -86,7 +88,8 @@ def _sources(tree: dict[str, Any], keys: dict[str, Any]) -> dict[str, schema.Sou
 
 
 def _source_keys(value: Any, where: str) -> dict[str, Any]:
-    return {"uri": value} if isinstance(value, str) else _mapping(value, where)
+    is_uri = isinstance(value, str | int | float) and not isinstance(value, bool)
+    return {"uri": value} if is_uri else _mapping(value, where)
 
 
 def _named_sections(value: Any, kind: type[S], where: str) -> dict[str, S]:
@@ -100,10 +103,12 @@ def _named_sections(value: Any, kind: type[S], where: str) -> dict[str, S]:
 
 def _section(value: Any, kind: type[S], where: str) -> S:
     keys = _with_plain_paths(_mapping(value, where))
-    if issubclass(kind, schema.PluginSection):
-        parameters = {key: keys.pop(key) for key in list(keys) if key not in kind.__struct_fields__}
-        keys["parameters"] = _mapping(keys.get("parameters"), f"{where}.parameters") | parameters
-    return convert(keys, kind, where)
+    if not issubclass(kind, schema.PluginSection):
+        return convert(keys, kind, where)
+    # The parameters stay as they were written, until the plugin is loaded and their types are known.
+    parameters = _mapping(keys.pop("parameters", None), f"{where}.parameters")
+    parameters |= {key: keys.pop(key) for key in list(keys) if key not in kind.__struct_fields__}
+    return replace(convert(keys, kind, where), parameters=parameters)
 
 
 def _with_plain_paths(keys: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +120,7 @@ def _with_plain_paths(keys: dict[str, Any]) -> dict[str, Any]:
 def _mapping(value: Any, where: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise InputError(f"'{where}' should hold keys and values, not a {type(value).__name__}")
-    return dict(value or {})
+    return {str(key): inner for key, inner in (value or {}).items()}
 
 
 def _nest(key: str, value: Any) -> dict[str, Any]:
@@ -129,4 +134,7 @@ def _merge(under: Any, over: Any) -> Any:
         return under
     if not (isinstance(under, dict) and isinstance(over, Mapping)):
         return over
+    # In a file, the source `2` is a number, and in a dotted key it is text.
+    known = {str(key): key for key in under}
+    over = {known.get(key, key): value for key, value in over.items()}
     return under | {key: _merge(under.get(key), value) for key, value in over.items()}

@@ -6,8 +6,12 @@ from msgspec import Meta, Struct
 
 Name = Annotated[str, Meta(pattern=r"^[\w-]+\Z")]
 Share = Annotated[float, Meta(ge=0, le=1)]
-Positive = Annotated[float, Meta(gt=0, le=1e6)]
+# The stages reckon in float32, so every number is bounded well inside its range, also on the side of zero.
+Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
+Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e6)]
+Count = Annotated[int, Meta(ge=0, le=10**18)]
+Pixels = Annotated[int, Meta(ge=4096, le=10**18)]
 Placement = Literal["thread", "process", "external"]
 Compression = Literal["none", "lossless", "jpeg"]
 
@@ -23,7 +27,7 @@ class PluginSection(Section, frozen=True, kw_only=True):
 
 
 class SourceConfig(PluginSection, frozen=True, kw_only=True):
-    uri: str | int | None = None
+    uri: str | None = None
     kind: str | None = None
     fps: Annotated[float, Meta(ge=1e-3, le=1e6)] = 30.0
     stills: bool = False
@@ -31,30 +35,30 @@ class SourceConfig(PluginSection, frozen=True, kw_only=True):
     edges: str | None = None
     edges_kind: Literal["edge-map", "mask", "labels"] | None = None
     missing_edges: Literal["stop", "empty", "detect"] = "stop"
-    edges_start: Annotated[int, Meta(ge=0)] = 0
+    edges_start: Count = 0
     ignore_mask: str | None = None
 
 
 class ContoursConfig(PluginSection, frozen=True, kw_only=True):
     detector: str = "canny"
-    max_pixels: Annotated[int, Meta(ge=4096)] = 180_000
-    max_pixels_supplied: Annotated[int, Meta(ge=4096)] = 600_000
+    max_pixels: Pixels = 180_000
+    max_pixels_supplied: Pixels = 600_000
 
 
 class SamplerConfig(Section, frozen=True):
     spacing: Annotated[float, Meta(ge=1, le=1000)] = 8.0
     smoothing: Annotated[float, Meta(ge=0.5, le=100)] = 5.0
-    flow_pixels: Annotated[int, Meta(ge=1024)] = 26_000
+    flow_pixels: Annotated[int, Meta(ge=1024, le=10**18)] = 26_000
 
 
 class CueConfig(PluginSection, frozen=True, kw_only=True):
-    weight: Annotated[float, Meta(ge=-1e6, le=1e6)] = 1.0
+    weight: Weight = 1.0
 
 
 class AggregatorConfig(Section, frozen=True):
     span: Positive = 32.0
-    correlation: Annotated[float, Meta(gt=0, le=1)] = 0.25
-    correlation_supplied: Annotated[float, Meta(gt=0, le=1)] = 0.1
+    correlation: Annotated[float, Meta(ge=1e-6, le=1)] = 0.25
+    correlation_supplied: Annotated[float, Meta(ge=1e-6, le=1)] = 0.1
     memory: NotNegative = 1.0
     consensus: Share = 0.25
     continuation: Annotated[float, Meta(ge=0, lt=1)] = 0.5
@@ -92,5 +96,5 @@ class Config(Section, frozen=True):
     record: str | None = None
     overwrite: bool = False
     publish: str | None = None
-    wait_for: Annotated[int, Meta(ge=0)] = 0
+    wait_for: Count = 0
     view: bool = False

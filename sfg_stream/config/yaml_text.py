@@ -8,19 +8,33 @@ import yaml
 
 from sfg_stream.errors import InputError
 
+NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|[-+]?\.[0-9]+|[-+]?[0-9]+\."
+"""JSON's numbers, and `.5` and `5.`. PyYAML's own rules would make 8 of 010 and 750 of 12:30, but text of 1e5."""
+
 _MAX_BYTES = 2**20
 
 
-_GUESSED = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float", "tag:yaml.org,2002:timestamp")
+class SpeltNumber(float):
+    """A number that Python would print otherwise, in case its key takes text: the folder 1.10 is not 1.1."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves numbers and dates as text, for the key's own type to read. YAML would make 8 of 010, and 750 of 12:30."""
-
     yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [(tag, pattern) for tag, pattern in resolvers if tag not in _GUESSED]
+        first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":int", ":float", ":timestamp"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def construct_number(self, node: yaml.ScalarNode) -> float:
+        number = float(node.value) if re.search("[.eE]", node.value) else int(node.value)
+        if str(number) != node.value:
+            number = SpeltNumber(number)
+            number.spelling = node.value
+        return number
 
     def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
         text = str(super().construct_scalar(node))
@@ -40,21 +54,25 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# Numbers that our own reading, which is JSON's, would refuse.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^([-+]?\.\d+|[-+]?\d+\.)$"), list("-+.0123456789")
-)
+_Loader.add_implicit_resolver("!number", re.compile(rf"({NUMBER})\Z"), list("-+.0123456789"))
+_Loader.add_constructor("!number", _Loader.construct_number)
 
 
 def parse_yaml(text: str | bytes, where: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        values = [yaml.load(text, _Loader)]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
         raise InputError(f"{where}{line}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{where} is not YAML text: {error}") from None
+    for value in values:
+        if isinstance(value, dict | list | tuple):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > _MAX_BYTES:
+            raise InputError(f"{where} is past the limit of a million values, once its aliases are written out")
+    return values[0]
 
 
 def read_yaml(path: Path) -> Any:
