@@ -18,13 +18,18 @@ from support import ROOT, read_labels
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_wheel_runs_the_main_job(scene_set, tmp_path):
+def test_the_wheel_runs_the_main_job_with_nowhere_to_cache(scene_set, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     (wheel,) = tmp_path.glob("*.whl")
     site = tmp_path / "site"
     zipfile.ZipFile(wheel).extractall(site)
     assert sorted(path.name for path in site.iterdir() if not path.suffix) == ["sfg_nodes", "sfg_plugins", "sfg_stream"]
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "check": True}
+    assert (site / "sfg_stream" / "py.typed").exists()
+    # Files in place of the folders, because permissions would not stop root.
+    for package in list(site.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull)
+    options = {"cwd": tmp_path, "env": os.environ | nowhere | {"PYTHONPATH": str(site)}, "check": True}
     found = (
         "import sfg_nodes, sfg_plugins, sfg_stream as s; print(*sfg_nodes.__path__, *sfg_plugins.__path__, *s.__path__)"
     )
