@@ -9,7 +9,8 @@ x-service: &service
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  restart: on-failure:5
+  # With no limit on tries, because a camera may take minutes to boot. Docker waits longer between each.
+  restart: on-failure
   logging:
     driver: local
   volumes: ["bus:/run/sfg"]

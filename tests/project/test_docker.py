@@ -37,6 +37,7 @@ def test_the_documented_compose_command_gives_a_valid_project_that_opens_no_port
     assert set(services) == {"pipeline", "viewer", "subscriber"}
     for service in services.values():
         assert service["read_only"]
+        assert service["restart"] == "on-failure", "a limit on tries would give up on a camera that boots slowly"
         assert service["cap_drop"] == ["ALL"]
         assert "ports" not in service
         assert not any(word.startswith("--host") or "tcp://" in word for word in service.get("command") or ())
