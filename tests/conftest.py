@@ -5,7 +5,19 @@ import pytest
 
 from sfg_stream.config import registry
 from sfg_stream.scenes import write_set
+from skips import StrictSkips
 from support import sfg
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--strict-skips", action="store_true", help="fail a skipped test that tests/skips.py doesn't excuse"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--strict-skips"):
+        config.pluginmanager.register(StrictSkips())
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,9 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 SFG = [str(Path(sys.executable).with_name("sfg"))]
 
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are not beside the checkout")
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason=f"this test on real photos needs the public data sets in {DATA}"
+)
 
 
 def sfg(*arguments, status=0, **options):
