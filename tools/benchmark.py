@@ -2,6 +2,7 @@
 
     python tools/benchmark.py targets DATA BASELINE.py
     python tools/benchmark.py interfaces DATA [--preset paper]
+    python tools/benchmark.py recording|ros VIDEO_OR_FOLDER
 
 DATA holds davis/*/images and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
 """
@@ -30,7 +31,7 @@ def main(context: click.Context) -> None:
 @click.pass_obj
 def targets(scratch: Path, data: Path, baseline: Path, only: str) -> None:
     """The headline figures."""
-    from benchmark_targets import MEASUREMENTS, Bench
+    from benchmarks.targets import MEASUREMENTS, Bench
 
     click.echo("| figure | measured |\n| --- | --- |")
     for measure in MEASUREMENTS:
@@ -46,8 +47,8 @@ def targets(scratch: Path, data: Path, baseline: Path, only: str) -> None:
 @click.pass_obj
 def interfaces(scratch: Path, data: Path, preset: str, only: str) -> None:
     """Frames per second through each interface, by size and footage."""
-    from benchmark_footage import SIZES, Clip
-    from benchmark_interfaces import INTERFACES
+    from benchmarks.footage import SIZES, Clip
+    from benchmarks.interfaces import INTERFACES
 
     footage = {"sparse": data / "videos" / "cars.mp4", "textured": data / "davis" / "goat" / "images"}
     clips = {
@@ -57,6 +58,24 @@ def interfaces(scratch: Path, data: Path, preset: str, only: str) -> None:
     for name, rate in INTERFACES.items():
         if only in name:
             click.echo(f"| {name} | {' | '.join(f'{rate(clip, preset):.0f}' for clip in clips.values())} |")
+
+
+@main.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1)
+def recording(words: tuple[str, ...]) -> None:
+    """What writing and reading a recording cost."""
+    from benchmarks import recording
+
+    recording.main(words)
+
+
+@main.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1)
+def ros(words: tuple[str, ...]) -> None:
+    """The ROS node's rate, and one hop by rclpy and by our bus."""
+    from benchmarks import ros
+
+    ros.main(words)
 
 
 if __name__ == "__main__":

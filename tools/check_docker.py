@@ -22,11 +22,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fake_camera import MjpegCamera
+
 ROOT = Path(__file__).absolute().parents[1]
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # What an engine would lend a build, so that it reaches the same package mirrors as the host.
 _LENT_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "PIP_INDEX_URL", "PIP_DEFAULT_TIMEOUT")
 _NEW_NETWORK = 0x40000000
+_CAMERA_PORT = 8080  # free, since the network is private
 _LENT_FILES = ("/etc/resolv.conf", "/etc/hosts")
 
 
@@ -166,11 +169,8 @@ class Deployment:
 
 
 def exercise(image: Image, folder: Path) -> dict[str, Any]:
-    sys.path.append(str(ROOT / "tests"))
-    from stream_servers import MjpegServer
-
     with ExitStack() as stack:
-        camera = stack.enter_context(MjpegServer(fps=10))
+        camera = stack.enter_context(MjpegCamera(_CAMERA_PORT, fps=10))
         deployment = Deployment(image, folder, camera.url)
         running = {name: stack.enter_context(deployment.started(name)) for name in deployment.services}
         deployment.becomes("pipeline", healthy=True)

@@ -25,7 +25,7 @@ def started(*arguments: object, env: dict[str, str] | None = None) -> Iterator["
             run.terminate()
 
 
-def last_words(run: "subprocess.Popen[str]") -> str:
+def stderr_at_exit(run: "subprocess.Popen[str]") -> str:
     said = run.communicate()[1]
     if run.returncode:
         sys.exit(said)
@@ -34,7 +34,7 @@ def last_words(run: "subprocess.Popen[str]") -> str:
 
 def rate_of(run: "subprocess.Popen[str]") -> float:
     """The frames per second in the closing summary, which leave start-up out."""
-    return float(re.findall(r"at ([\d.]+) fps", last_words(run))[-1])
+    return float(re.findall(r"at ([\d.]+) fps", stderr_at_exit(run))[-1])
 
 
 def run_rate(*arguments: object) -> float:
@@ -45,14 +45,18 @@ def run_rate(*arguments: object) -> float:
 def seconds_for(*arguments: object) -> float:
     start = time.perf_counter()
     with started(*arguments) as run:
-        last_words(run)
+        stderr_at_exit(run)
     return time.perf_counter() - start
 
 
-def free_endpoint() -> str:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+        return probe.getsockname()[1]
+
+
+def free_endpoint() -> str:
+    return f"tcp://127.0.0.1:{free_port()}"
 
 
 def address_of(run: "subprocess.Popen[str]") -> str:

@@ -20,6 +20,8 @@ import msgpack
 import psutil
 import zmq
 
+from driving import free_endpoint, free_port
+from fake_camera import MjpegCamera, moving_disc, write_clip
 from sfg_stream import PublisherGone, PublisherSilent, subscribe, topics, wire
 from sfg_stream.bus.endpoints import tcp_address
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, Transport
@@ -27,12 +29,9 @@ from sfg_stream.client.subscriber import Subscriber
 from sfg_stream.messages import EndOfStream
 from sfg_stream.runtime.graph import STAGES
 from sfg_stream.vision.limits import MAX_MESSAGE_BYTES
+from watching import is_gone, line_count, node_processes
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from bus_support import TOPIC, is_gone, line_count, node_processes, write_clip
-from stream_servers import MjpegServer, moving_disc
-from support import SFG, free_endpoint, wait_until
-
+TOPIC = topics.topic("camera", topics.FIGURE_GROUND)
 SIZE = (64, 48)
 FLAT_MB = 10
 RESUME_SECONDS = 2
@@ -52,7 +51,7 @@ class Soak:
     @contextmanager
     def graph(self, *arguments: object) -> Iterator[psutil.Popen]:
         with (self.folder / "log").open("w") as log:
-            command = [*SFG, "run", "--preset", self._preset, *map(str, arguments)]
+            command = [sys.executable, "-m", "sfg_stream", "run", "--preset", self._preset, *map(str, arguments)]
             with started(command, stderr=log) as run:
                 yield run
 
@@ -75,6 +74,14 @@ def started(command: list[str], **options: Any) -> Iterator[psutil.Popen]:
         finally:
             if process.poll() is None:
                 process.kill()
+
+
+def wait_until(condition: Callable[[], object], seconds: float = PATIENCE_SECONDS) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds:g} s in vain")
+        time.sleep(0.02)
 
 
 def outside_reader(endpoint: str) -> AbstractContextManager[psutil.Popen]:
@@ -108,7 +115,7 @@ def soak_file(soak: Soak, frames: int) -> None:
 
         def join_late_and_freeze() -> None:
             late.append(stack.enter_context(outside_reader(endpoint)))
-            wait_until(late[-1].net_connections, PATIENCE_SECONDS)
+            wait_until(late[-1].net_connections)
             time.sleep(0.5)
             late[-1].suspend()
 
@@ -145,7 +152,7 @@ def soak_file(soak: Soak, frames: int) -> None:
 def kill_a_node_of_a_file(soak: Soak) -> None:
     clip, out = write_clip(soak.folder / "cut.avi", 5000, *SIZE), soak.folder / "cut"
     with soak.graph(clip, "--out", out, "--set=nodes.cues.placement=process") as run:
-        wait_until(lambda: line_count(out), PATIENCE_SECONDS)
+        wait_until(lambda: line_count(out))
         node_processes(run)["cues"].kill()
         status = run.wait(PATIENCE_SECONDS)
     kept = written_seqs(out)
@@ -175,7 +182,7 @@ def times_out_with(subscriber: Subscriber, error: type[TimeoutError]) -> bool:
 
 def freeze_a_live_subscriber(soak: Soak, run: psutil.Popen, subscriber: Subscriber, endpoint: str, frames: int) -> None:
     with outside_reader(endpoint) as frozen:
-        wait_until(frozen.net_connections, PATIENCE_SECONDS)
+        wait_until(frozen.net_connections)
         time.sleep(0.5)
         frozen.suspend()
         memory, nodes = [], node_processes(run).values()
@@ -193,7 +200,7 @@ def kill_live_nodes(soak: Soak, run: psutil.Popen, subscriber: Subscriber) -> No
         soak.check(f"live: labels resume after {name} is killed", seconds < RESUME_SECONDS, f"{seconds:.1f} s")
 
 
-def break_the_camera(soak: Soak, camera: MjpegServer, subscriber: Subscriber) -> None:
+def break_the_camera(soak: Soak, camera: MjpegCamera, subscriber: Subscriber) -> None:
     for fault in (camera.freeze, camera.vanish):
         fault()
         silent = times_out_with(subscriber, PublisherSilent)
@@ -219,7 +226,7 @@ def publish_bad_messages(soak: Soak, subscriber: Subscriber, endpoint: str) -> N
 def soak_live(soak: Soak, frames: int) -> None:
     endpoint = free_endpoint()
     with (
-        MjpegServer(moving_disc(30, *SIZE), fps=100) as camera,
+        MjpegCamera(free_port(), moving_disc(30, *SIZE), fps=100) as camera,
         subscribe(endpoint, timeout=1, latest=True) as subscriber,
     ):
         with soak.graph(camera.url, "--publish", endpoint, "--set=placement=process") as run:
@@ -231,7 +238,7 @@ def soak_live(soak: Soak, frames: int) -> None:
             break_the_camera(soak, camera, subscriber)
             children = run.children()
             run.kill()
-            with suppress(AssertionError):
+            with suppress(TimeoutError):
                 wait_until(lambda: all(map(is_gone, children)), 10)
             soak.check("live: a killed launcher leaves no process", all(map(is_gone, children)))
         soak.check("live: the subscriber sees that the publisher is gone", times_out_with(subscriber, PublisherGone))

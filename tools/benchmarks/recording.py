@@ -76,13 +76,13 @@ def _read(path: Path, frames: int) -> dict[str, float]:
     return cost.result()
 
 
-def main() -> None:
+def main(words: tuple[str, ...]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source")
     parser.add_argument("--size", default="640x480")
     parser.add_argument("--quality", type=int)
     parser.add_argument("--frames", type=int, default=300)
-    options = parser.parse_args()
+    options = parser.parse_args(words)
     cv2.setNumThreads(1)
     width, height = map(int, options.size.split("x"))
     pairs = _labelled(options.source, (width, height))
@@ -92,7 +92,3 @@ def main() -> None:
         size = path.stat().st_size / options.frames
         sizes = {"kb_per_frame": round(size / 1000), "share_of_raw": round(size / pairs[0][0].image.nbytes, 2)}
         print(json.dumps({"write": written, "read": _read(path, options.frames), **sizes}))
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmark_footage import Clip
+from benchmarks.footage import Clip
 from driving import free_endpoint, run_rate, seconds_for, started, viewed_rate
 from sfg_stream import Labeler, subscribe
 
@@ -50,8 +50,8 @@ def subscribed(*arguments: object) -> float:
 
 
 def ros_figures(source: Path, preset: str, frames: int, hops: int) -> dict:
-    script = Path(__file__).with_name("benchmark_ros.py")
-    command = [sys.executable, script, source, "--preset", preset, "--frames", frames, "--hops", hops]
+    script = Path(__file__).parents[1] / "benchmark.py"
+    command = [sys.executable, script, "ros", source, "--preset", preset, "--frames", frames, "--hops", hops]
     return json.loads(subprocess.check_output(list(map(str, command))))
 
 

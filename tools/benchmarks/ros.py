@@ -34,7 +34,7 @@ from sfg_stream.runtime.process_setup import configure_libraries
 from sfg_stream.vision.images import to_bgr
 from sfg_stream.vision.pixels import PixelConverter
 
-_TOOLS = Path(__file__).absolute().parent
+_TOOLS = Path(__file__).absolute().parents[1]
 _ENVIRONMENT = Path(os.environ.get("SFG_ROS_ENV", _TOOLS.parent / ".venv-ros")).absolute()
 _WARM_UP = 10
 _HOP_INTERVAL = 0.01
@@ -79,7 +79,10 @@ def hop(way: str, size: tuple[int, int], endpoint: str, count: int) -> dict[str,
     """From just before a ready-made message is published until the other process holds it decoded."""
     pixels = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
     sender = _ros_sender(pixels) if way == "rclpy" else _bus_sender(endpoint, pixels)
-    with _child(__file__, "--receive", way, "--hops", str(count), endpoint) as receiver, sender as send:
+    with (
+        _child(str(_TOOLS / "benchmark.py"), "ros", "--receive", way, "--hops", str(count), endpoint) as receiver,
+        sender as send,
+    ):
         sent = []
         for _ in range(_WARM_UP + count):
             time.sleep(_HOP_INTERVAL)
@@ -168,14 +171,14 @@ def _enter_ros() -> None:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", FASTDDS_DEFAULT_PROFILES_FILE=str(FILES["fastdds"]))
 
 
-def main() -> None:
+def main(words: tuple[str, ...]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source", help="a video, or a folder of images")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--frames", type=int, default=300, help="frames to time the node on")
     parser.add_argument("--hops", type=int, default=500, help="frames to time each hop on")
     parser.add_argument("--receive", choices=("rclpy", "bus"), help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     _enter_ros()
     import rclpy
 
@@ -187,7 +190,3 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         hops = {name: hop(*kind, f"ipc://{folder}/hop", arguments.hops) for name, kind in _HOPS.items()}
     print(json.dumps({"node": node_rate(arguments.source, arguments.preset, arguments.frames), "hop": hops}))
-
-
-if __name__ == "__main__":
-    main()

@@ -17,8 +17,8 @@ import cv2
 import numpy as np
 import psutil
 
-from benchmark_footage import SIZES, Clip, looped
-from benchmark_interfaces import ros_figures
+from benchmarks.footage import SIZES, Clip, looped
+from benchmarks.interfaces import ros_figures
 from driving import free_endpoint, rate_of, run_rate, seconds_for, started, viewed_rate
 from sfg_stream import FrameSender, Labeler, subscribe
 from sfg_stream.vision.anisotropy import Analysis
