@@ -10,7 +10,7 @@ import click
 from sfg_stream.cli import commands
 from sfg_stream.errors import SfgError, describe
 from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, separate_stderr
-from sfg_stream.text.redaction import redact
+from sfg_stream.text.redaction import safe_line
 
 log = logging.getLogger(__name__)
 
@@ -54,4 +54,4 @@ def main() -> None:
 
 
 def _complain(line: str) -> None:
-    click.echo(f"sfg: {redact(line)}", err=True)
+    click.echo(f"sfg: {safe_line(line)}", err=True)

@@ -20,3 +20,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Users' text with its control characters spelt out, so that it can't break a line or steer a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def valid_text(text: str) -> str:
+    """Text that UTF-8 can hold: half a surrogate pair, or a stray byte of a file's name, becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -19,7 +19,7 @@ def command(folder: Path, clients: tuple[str, ...], revoke: tuple[str, ...]) -> 
     from msgspec.structs import replace
 
     from sfg_stream.bus.keys import GRAPH, Key, read_key, write_key
-    from sfg_stream.text.wording import suggest
+    from sfg_stream.text.wording import printable, suggest
 
     graph_path = folder / f"{GRAPH}.key"
     graph = read_key(graph_path) if graph_path.exists() else Key.generate()
@@ -39,7 +39,7 @@ def command(folder: Path, clients: tuple[str, ...], revoke: tuple[str, ...]) -> 
         folder.mkdir(0o700, parents=True, exist_ok=True)
         for name, key in keys.items():
             write_key(folder / f"{name}.key", key)
-            click.echo(f"Wrote {folder / name}.key")
+            click.echo(printable(f"Wrote {folder / name}.key"))
     except OSError as error:
         raise InputError(f"can't write keys in {folder}: {error.strerror}") from None
     click.echo(f"Allowed clients: {', '.join(keys[GRAPH].allowed) or 'none'}")
