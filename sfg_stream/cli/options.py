@@ -26,6 +26,11 @@ def config_options(command: Command) -> Command:
     return command
 
 
+def overwrite_option(command: Command) -> Command:
+    words = "Replace existing files, even those that no run can make again."
+    return click.option("--overwrite", is_flag=True, help=words)(command)
+
+
 def keys_option(command: Command) -> Command:
     return click.option("--keys", metavar="FILE.key", help="Encrypt TCP with this key from `sfg keygen`.")(command)
 

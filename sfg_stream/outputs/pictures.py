@@ -1,95 +1,156 @@
 """Writing a picture for each frame: into a video, an image file, or a folder. Nothing is created until the first."""
 
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
+from io import BytesIO
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import ExifTags, Image
 
 from sfg_stream.errors import InputError
 from sfg_stream.messages.header import Header
+from sfg_stream.outputs.overlay_files import FOLDER_SUFFIXES, Overlay
 from sfg_stream.vision.images import resize, size_of
 
-_VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+_IMAGE_OPTIONS: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 95},
+    "PNG": {"compress_level": 1},
+    "TIFF": {"compression": "tiff_lzw"},
+    "WEBP": {"lossless": True, "method": 0},
+}
+# File systems take 255 bytes, and a number and a suffix may follow.
+_LONGEST_STEM_BYTES = 200
 _LONGEST_VIDEO_SIDE = 16_384
 _TICKS_PER_SECOND = 60_000
 _USUAL_INTERVAL = 1 / 30
-
-
-def open_pictures(path: Path) -> "VideoWriter | ImageWriter":
-    suffix = path.suffix.lower()
-    if path.is_dir() or suffix in _IMAGE_SUFFIXES or not (suffix or path.exists()):
-        return ImageWriter(path)
-    if suffix in _VIDEO_SUFFIXES:
-        return VideoWriter(path)
-    raise InputError(f"{path} should be a video ({', '.join(_VIDEO_SUFFIXES)}), an image (.png, .jpg) or a folder")
+# Each frame goes to the file as a piece that plays by itself. An MP4 becomes an ordinary one when it is closed.
+_PIECEWISE = {
+    "flush_packets": "1",
+    "movflags": "hybrid_fragmented+frag_every_frame",
+    "cluster_time_limit": "0",
+}
 
 
 class ImageWriter:
     """A folder gets each frame's name or number. An image's path gets the first frame, then numbered siblings."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._is_folder = path, path.is_dir() or not path.suffix
+    def __init__(self, overlay: Overlay, overwrite: bool = False) -> None:
+        self._overlay, self._is_folder, self._overwrite = overlay, overlay.is_folder, overwrite
         self._first = True
         self._taken: set[str] = set()
 
-    def write(self, picture: np.ndarray, header: Header) -> None:
-        if self._is_folder:
-            self._path.mkdir(exist_ok=True)
-            target = self._path / self._file_name(header)
-        else:
-            target = self._path if self._first else _numbered(self._path, header)
-        encoded, content = cv2.imencode(target.suffix, picture)
-        if not encoded:
-            raise InputError(f"{target}: this format can't hold a {header.width}x{header.height} picture; use .png")
-        target.write_bytes(content.tobytes())
+    def write(self, picture: np.ndarray, header: Header, pixel_aspect: float = 1.0) -> None:
+        path = self._overlay.path
+        with self._overlay.writing():
+            if self._is_folder:
+                path.mkdir(exist_ok=True)
+                path /= self._file_name(header)
+            target = path if self._first and not self._is_folder else self._free(path, header)
+            content = _encode_image(picture, target, self._overlay.mark)
+            file = target.open("wb")
+            try:
+                with file:
+                    file.write(content)
+            except OSError:
+                # Half a picture may lack its mark, and would then stop the next run.
+                target.unlink()
+                raise
         self._first = False
 
     def close(self) -> None:
         pass
 
-    def _file_name(self, header: Header) -> Path:
+    def _file_name(self, header: Header) -> str:
+        """A name may be any text. A live run must not end over one, so it also avoids what FAT and SMB refuse."""
+        name = "".join(char if char.isprintable() else "_" for char in header.name.rpartition("/")[2]).lstrip(".")
+        given = Path(re.sub(r'[\\:*?"<>|]', "_", name) if self._overlay.live else name)
+        stem, suffix = (given.stem, given.suffix) if given.suffix.lower() in FOLDER_SUFFIXES else (given.name, ".jpg")
+        return (stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") or f"{header.seq:06}") + suffix
+
+    def _free(self, path: Path, header: Header) -> Path:
         """A name that an earlier frame took, in any case of letters, gets this frame's number too."""
-        given = Path(header.name).name
-        if not given:
-            return Path(f"{header.seq:06}.jpg")
-        name = Path(given if Path(given).suffix.lower() in (".png", ".jpg", ".jpeg") else f"{given}.jpg")
-        while name.name.casefold() in self._taken:
-            name = _numbered(name, header)
-        self._taken.add(name.name.casefold())
-        return name
+        numbered = path.with_stem(f"{path.stem}-{header.seq:06}")
+        if self._is_folder and self._take(path, header):
+            return path
+        if self._take(numbered, header):
+            return numbered
+        again = (numbered.with_stem(f"{numbered.stem}-{number:06}") for number in count(1))
+        return next(other for other in again if self._take(other, header))
+
+    def _take(self, path: Path, header: Header) -> bool:
+        # A live run never ends, so it asks the folder instead of remembering names.
+        if self._overlay.live:
+            return not os.path.lexists(path) or (self._overwrite and not (header.name and self._is_folder))
+        free = path.name.casefold() not in self._taken
+        self._taken.add(path.name.casefold())
+        return free
 
 
-def _numbered(path: Path, header: Header) -> Path:
-    return path.with_stem(f"{path.stem}-{header.seq:06}")
+def _encode_image(picture: np.ndarray, target: Path, mark: str) -> bytes:
+    kind, content, exif = Image.registered_extensions()[target.suffix.lower()], BytesIO(), Image.Exif()
+    exif[ExifTags.Base.Software] = mark
+    image = Image.frombytes("RGB", size_of(picture), picture.tobytes(), "raw", "BGR")
+    try:
+        image.save(content, kind, exif=exif, **_IMAGE_OPTIONS.get(kind, {}))
+    except (ValueError, OSError):
+        raise InputError(f"{target}: this format can't hold a {image.width}x{image.height} picture; use .png") from None
+    # BMP has no metadata, but its readers ignore what follows the pixels.
+    return content.getvalue() + (mark.encode() if kind == "BMP" else b"")
 
 
 class VideoWriter:
-    """H.264 that keeps the frames' own timing. Later frames are fitted into the first one's size."""
+    """H.264 that keeps the frames' own timing. Later frames are fitted into the first one's size and shape."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, overlay: Overlay) -> None:
         import av  # Slow to load, and few runs need it.
 
-        self._av, self._path = av, path
+        self._av, self._overlay, self._path = av, overlay, overlay.path
+        self._pixel_aspect = 1.0
         self._held: tuple[np.ndarray, float] | None = None
         self._stream: Any = None
         self._interval, self._clock, self._last_tick = _USUAL_INTERVAL, 0.0, -1
 
-    def write(self, picture: np.ndarray, header: Header) -> None:
+    def write(self, picture: np.ndarray, header: Header, pixel_aspect: float = 1.0) -> None:
         # Each picture is held until the next, which says how long it lasts.
-        if self._held:
-            interval = header.stamp.seconds - self._held[1]
+        held, self._held = self._held, (picture, header.stamp.seconds)
+        if held:
+            interval = header.stamp.seconds - held[1]
             self._interval = interval if 1e-3 <= interval <= 60 else self._interval
-            self._encode(self._held[0])
-        self._held = picture, header.stamp.seconds
+            with self._writing():
+                self._encode(held[0])
+        else:
+            self._pixel_aspect = pixel_aspect
 
     def close(self) -> None:
         if self._held:
-            self._encode(self._held[0])
-            self._stream.container.mux(self._stream.encode(None))
-            self._stream.container.close()
+            with self._writing():
+                self._encode(self._held[0])
+                self._stream.container.mux(self._stream.encode(None))
+            with self._writing():
+                self._stream.container.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """After a failure, as on a full disk, the file ends with its last whole frame."""
+        with self._overlay.writing():
+            whole = self._path.stat().st_size if self._stream else 0
+            try:
+                yield
+            except OSError:
+                self._held = None
+                if self._stream:
+                    with suppress(OSError):
+                        self._stream.container.close()
+                    with suppress(OSError):
+                        os.truncate(self._path, whole)
+                raise
 
     def _encode(self, picture: np.ndarray) -> None:
         stream = self._stream = self._stream or self._open(*size_of(picture))
@@ -101,8 +162,10 @@ class VideoWriter:
 
     def _open(self, width: int, height: int) -> Any:
         rate = Fraction(1 / self._interval).limit_denominator(1001)
-        container = self._av.open(str(self._path.absolute()), "w")
-        stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "crf": "22"})
+        container = self._av.open(str(self._path.absolute()), "w", container_options=_PIECEWISE)
+        container.metadata["comment"] = self._overlay.mark
+        stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "tune": "zerolatency", "crf": "22"})
+        stream.codec_context.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
         scale = min(1.0, _LONGEST_VIDEO_SIDE / max(width, height))
         width, height = max(1, int(width * scale)), max(1, int(height * scale))
         stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"

@@ -24,6 +24,9 @@ MAX_RECORD_BYTES = 2 * MAX_MESSAGE_BYTES
 """A chunk has to hold a frame and its labels."""
 
 _PREFIX = struct.Struct("<BQ")
+_DATA_END = struct.Struct("<9xI")
+_FOOTER = struct.Struct("<9xQ8xI")
+_BLOCK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,27 @@ class Place:
 def is_finished(file: BinaryIO, size: int) -> bool:
     file.seek(size - len(MAGIC))
     return file.read() == MAGIC
+
+
+def checksums_match(file: BinaryIO, size: int) -> tuple[bool | None, bool | None]:
+    """For a finished file: whether its data, and whether its index, is as written. None if it has no checksum."""
+    file.seek(footer := max(0, size - len(MAGIC) - _FOOTER.size))
+    index_start, index_crc = _FOOTER.unpack(file.read(_FOOTER.size).ljust(_FOOTER.size, b"\0"))
+    if not _DATA_END.size <= index_start <= footer:
+        return None, None if not index_start else False
+    file.seek(data_end := index_start - _DATA_END.size)
+    (data_crc,) = _DATA_END.unpack(file.read(_DATA_END.size))
+    spans = (0, data_end, data_crc), (index_start, size - len(MAGIC) - 4, index_crc)
+    data, index = (_checksum(file, start, end) == crc if crc else None for start, end, crc in spans)
+    return data, index
+
+
+def _checksum(file: BinaryIO, start: int, end: int) -> int:
+    crc = 0
+    file.seek(start)
+    for offset in range(start, end, _BLOCK_BYTES):
+        crc = zlib.crc32(file.read(min(_BLOCK_BYTES, end - offset)), crc)
+    return crc
 
 
 def places(file: BinaryIO, start: int, end: int) -> Iterator[Place]:

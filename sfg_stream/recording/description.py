@@ -1,4 +1,4 @@
-"""What `sfg info` says of a recording. It reads only the start of each source."""
+"""What `sfg info` says of a recording."""
 
 from collections.abc import Iterator
 from datetime import datetime, timezone
@@ -9,13 +9,14 @@ from sfg_stream.config.effective import LABEL_SECTIONS
 from sfg_stream.errors import MessageError
 from sfg_stream.messages.header import Stamp
 from sfg_stream.recording.reader import RecordingReader
-from sfg_stream.text.wording import printable
+from sfg_stream.text.redaction import safe_line
 
 # A stamp outside these years counts from the start of a file or a machine, not from 1970.
 _CALENDAR = range(10**9, 10**10)
 
 
 def describe_recording(recording: RecordingReader) -> str:
+    recording.verify()
     rows = [
         ("recording", f"{recording.path}, {recording.path.stat().st_size / 1e6:,.2f} MB"),
         ("format", f"version {recording.about['version']}, written by {recording.about.get('writer')}"),
@@ -26,7 +27,7 @@ def describe_recording(recording: RecordingReader) -> str:
         *(("note", line) for line in recording.inexactness),
         *(("problem", line) for line in recording.problems),
     ]
-    return "\n".join(f"{label:<15}{printable(str(text))}" for label, text in rows)
+    return "\n".join(f"{label:<15}{safe_line(str(text))}" for label, text in rows)
 
 
 def label_config(recording: RecordingReader) -> str:

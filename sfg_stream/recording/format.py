@@ -11,6 +11,7 @@ LOSSLESS = "lossless"
 # The names of MCAP metadata records.
 ABOUT = "sfg-stream"
 BREAK = "sfg-stream/break"
+INCOMPLETE = "sfg-stream/incomplete"
 
 IGNORE_MASK = "ignore_mask/"
 """The start of an attachment's name; the source's name follows."""
@@ -18,8 +19,3 @@ IGNORE_MASK = "ignore_mask/"
 
 def is_recording(path: Path | str) -> bool:
     return profile_of(path) == PROFILE
-
-
-def is_expendable(path: Path) -> bool:
-    """Whether this is an empty file, as `mktemp` leaves one, so that replacing it loses nothing."""
-    return path.exists() and not path.stat().st_size

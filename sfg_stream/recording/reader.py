@@ -77,7 +77,7 @@ class RecordingReader:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self.problems: list[str] = []
-        """One line for each part that has been found missing or damaged."""
+        """One line for each part that has been found missing or damaged. Only `verify` looks everywhere."""
         self.breaks: list[Break] = []
         self.ignore_masks: dict[str, bytes] = {}
         """By source, the content of the image file."""
@@ -126,6 +126,16 @@ class RecordingReader:
         # Sources are each in order, but one may have run far ahead of another.
         each = [self._entries_of(name, start, end) for name in self.sources if source in (None, name)]
         return heapq.merge(*each, key=lambda entry: entry.time)
+
+    def verify(self) -> None:
+        """Read the whole file, so that `problems` lists damage anywhere in it."""
+        size, known = self.path.stat().st_size, len(self.problems)
+        data, index = (None, None) if self.cut_off else container.checksums_match(self._file, size)
+        # Each chunk has a checksum too, which says where the damage is. Older recordings have only those.
+        for chunk in () if data else self._chunks:
+            self._messages(chunk)
+        if False in (data, index) and len(self.problems) == known:
+            self.problems.append(f"{self.path} is damaged: the checksum of its {'index' if data else 'data'} is wrong")
 
     def close(self) -> None:
         self._file.close()
@@ -186,6 +196,9 @@ class RecordingReader:
     def _note_metadata(self, record: records.Metadata) -> None:
         if record.name == format.ABOUT:
             self.about = record.metadata
+        elif record.name == format.INCOMPLETE:
+            source, cause = record.metadata.get("source"), record.metadata.get("cause")
+            self.problems.append(f"{self.path} was made by a run that lost frames of {source}: {cause}")
         elif record.name == format.BREAK:
             try:
                 self.breaks.append(msgspec.convert(record.metadata, Break, strict=False))

@@ -19,6 +19,7 @@ from sfg_stream.messages.labels import Labels
 from sfg_stream.recording import format
 from sfg_stream.recording.container import MAX_RECORD_BYTES
 from sfg_stream.recording.timeline import Timeline
+from sfg_stream.text.redaction import safe_line
 
 _FLUSH_SECONDS = 0.4
 _FLUSH_BYTES = 8 * 2**20
@@ -42,9 +43,9 @@ class RecordingWriter:
         self._counts: Counter[str] = Counter()
         self._unflushed_since: dict[str, int] = {}
         self._unflushed_bytes, self._flush_at = 0, float("inf")
-        self._file = path.open("wb" if overwrite or format.is_expendable(path) else "xb")
+        self._file = path.open("wb" if overwrite or (path.exists() and not path.stat().st_size) else "xb")
         # Chunks end only in `flush`, so a frame and its labels are always in the same one.
-        self._mcap = Writer(self._file, chunk_size=MAX_RECORD_BYTES)
+        self._mcap = Writer(self._file, chunk_size=MAX_RECORD_BYTES, enable_data_crcs=True)
         with self._writing():
             self._mcap.start(format.PROFILE)
             about = {
@@ -85,9 +86,12 @@ class RecordingWriter:
         if self._unflushed_bytes >= _FLUSH_BYTES or time.monotonic() >= self._flush_at:
             self._flush()
 
-    def close(self) -> None:
+    def close(self, incomplete: Mapping[str, str] | None = None) -> None:
+        """`incomplete` says, by source, why it gave fewer frames than it should have."""
         if not self._file.closed:
             with self._writing():
+                for source, cause in (incomplete or {}).items():
+                    self._mcap.add_metadata(format.INCOMPLETE, {"source": source, "cause": safe_line(cause)})
                 self._mcap.finish()
                 self._file.close()
 

@@ -1,11 +1,14 @@
 """Any frame of a recording, on request."""
 
+import logging
 import threading
 from collections import deque
 
 from sfg_stream.outputs.previews import make_preview
 from sfg_stream.recording.reader import Entry, RecordingReader
 from sfg_stream.viewer.feed import Shot, Status
+
+log = logging.getLogger(__name__)
 
 _INSTANT = 1e-6
 
@@ -15,6 +18,7 @@ class RecordedFeed:
         self._recording = recording
         self._status = Status(title, "recording", list(recording.sources), duration=recording.duration)
         self._reading = threading.Lock()
+        threading.Thread(target=self._look_for_damage, name="verify", daemon=True).start()
 
     def status(self) -> Status:
         return self._status
@@ -31,6 +35,14 @@ class RecordedFeed:
             while not (found := deque(self._recording.entries(end - reach, end, source), 1)) and reach < end:
                 reach *= 4
             return self._shot(found.pop() if found else None)
+
+    def _look_for_damage(self) -> None:
+        """With a reader of its own, so that the first frames can be shown while a long recording is read."""
+        with RecordingReader(self._recording.path) as recording:
+            known = len(recording.problems)
+            recording.verify()
+        for problem in recording.problems[known:]:
+            log.warning("%s", problem)
 
     def _shot(self, entry: Entry | None) -> Shot | None:
         if entry is None:

@@ -53,12 +53,16 @@ def test_the_overlay_marks_the_owning_side(tmp_path):
 
 
 def test_an_overlay_folder_gets_an_image_per_frame(scene_set, tmp_path):
-    sfg("run", scene_set / "images", "--preset", "paper", "--overlay", tmp_path / "drawn")
+    said = sfg("run", scene_set / "images", "--preset", "paper", "--overlay", tmp_path / "drawn").stderr
+    assert "labelled 12 frames; wrote" in said, "so few frames have no rate"
     assert sorted(path.name for path in (tmp_path / "drawn").iterdir()) == [f"{index:05}.jpg" for index in range(12)]
 
 
 def test_the_demo_reports_its_accuracy_and_its_overlay(tmp_path):
-    output = sfg("demo", "--frames", 8, cwd=tmp_path).stdout
+    result = sfg("demo", "--frames", 8, cwd=tmp_path)
+    output = result.stdout
+    assert re.search("network was trained.* on scenes like this one", output)
+    assert "fps" not in output + result.stderr
     assert float(re.search(r"accuracy ([\d.]+)%", output)[1]) > 80
     assert str(tmp_path / "sfg-demo.mp4") in output
     assert len(list(video_frames(tmp_path / "sfg-demo.mp4"))) == 8
@@ -76,7 +80,7 @@ def test_the_demo_reports_its_accuracy_and_its_overlay(tmp_path):
 )
 def test_bad_input_gets_one_line_and_costs_nothing(tmp_path, arguments, cause):
     (tmp_path / "kept.jsonl").write_text("earlier labels")
-    assert cause in refusal("run", *arguments, "--preset", "paper", "--out", "kept.jsonl", cwd=tmp_path)
+    assert cause in refusal("run", *arguments, "--preset", "paper", "--out", "kept.jsonl", "--overwrite", cwd=tmp_path)
     assert (tmp_path / "kept.jsonl").read_text() == "earlier labels"
 
 

@@ -233,6 +233,17 @@ def test_a_recording_is_replaced_only_when_asked_and_by_a_run_that_starts(clip, 
     assert len(frames_in(path)) == 1
 
 
+@pytest.mark.parametrize("placement", ["thread", "process"])
+def test_a_recording_tells_that_its_input_was_damaged(tmp_path, scene_set, placement):
+    (images := tmp_path / "images").mkdir()
+    (images / "0.jpg").write_bytes((scene_set / "images" / "00000.jpg").read_bytes())
+    (images / "1.jpg").write_text("not a picture")
+    path = tmp_path / "rec.mcap"
+    sfg("run", images, *PAPER, "--record", path, "--set", f"nodes.recorder.placement={placement}", status=1)
+    for said in (sfg("info", path).stdout, label_again(path, status=1)[1]):
+        assert re.search(r"lost frames of camera: .*1\.jpg", said)
+
+
 def test_replay_gives_what_was_recorded(clip):
     assert b"".join(map(Labels.to_line, replayed(clip[0])[0])) == clip[1]
 

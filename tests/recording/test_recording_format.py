@@ -19,11 +19,13 @@ from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.messages.labels import Labels
 from sfg_stream.recording import container, format
+from sfg_stream.recording.description import describe_recording
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.recording.timeline import Timeline
 from sfg_stream.recording.writer import RecordingWriter
+from sfg_stream.viewer.recorded import RecordedFeed
 from sfg_stream.vision.polylines import Polylines
-from support import ROOT, read_labels, sfg
+from support import ROOT, read_labels, sfg, wait_until
 
 VERSION_1 = ROOT / "tests" / "data" / "recording-v1.mcap"
 NO_CONTOURS = ContourTable(
@@ -187,6 +189,30 @@ def test_random_damage_never_gives_a_wrong_frame_or_a_strange_error(path, tmp_pa
         assert len(frames) == 40 or recording.problems
 
 
+def test_verifying_finds_damage_in_any_byte(path, tmp_path):
+    data, damaged = path.read_bytes(), tmp_path / "damaged.mcap"
+    with RecordingReader(path) as recording:
+        recording.verify()
+        assert not recording.problems
+    for offset in [*range(0, len(data), 97), *range(len(data) - 40, len(data))]:
+        damaged.write_bytes(data[:offset] + bytes([data[offset] ^ 0x41]) + data[offset + 1 :])
+        with suppress(InputError), RecordingReader(damaged) as recording:
+            recording.verify()
+            assert recording.problems, offset
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_info_and_the_viewer_report_damage_near_the_end(path, old, caplog):
+    if old:
+        path.write_bytes(VERSION_1.read_bytes())
+    chunk = chunks_of(path)[-1]
+    overwrite(path, chunk.chunk_start_offset + chunk.chunk_length // 2, b"damage")
+    with RecordingReader(path) as recording:
+        RecordedFeed(recording, "title")
+        wait_until(lambda: "is damaged" in caplog.text)
+        assert "is damaged" in describe_recording(recording)
+
+
 def test_a_seek_reads_nothing_outside_its_span(path):
     for chunk in chunks_of(path):
         if chunk.message_end_time < 2e9 or chunk.message_start_time > 2.5e9:
@@ -248,6 +274,8 @@ def test_a_version_1_recording_opens(tmp_path):
     assert [zlib.crc32(frame.image) for frame in frames] == [910061682, 1358779703, 3468239194]
     assert [len(frame.edges.lines) for frame in frames] == [24, 24, 26]
     assert [len(each.contours) for each in labels] == [24, 24, 26]
-    assert "64x48 colour" in sfg("info", VERSION_1).stdout
+    described = sfg("info", VERSION_1).stdout
+    assert "64x48 colour" in described
+    assert "problem" not in described
     sfg("run", VERSION_1, "--preset", "paper", "--out", tmp_path / "labels.jsonl")
     assert [line["name"] for line in read_labels(tmp_path / "labels.jsonl")] == ["00000.jpg", "00001.jpg", "00002.jpg"]

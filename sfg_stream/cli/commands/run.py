@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sfg_stream.cli.options import build_config, config_options, listening_options
+from sfg_stream.cli.options import build_config, config_options, listening_options, overwrite_option
 from sfg_stream.recording.format import is_recording
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--out", metavar="LABELS.jsonl", help="Write the labels, one line per frame; - is standard output.")
 @click.option("--overlay", metavar="PATH", help="Draw the labels into a video, an image or a folder.")
 @click.option("--record", metavar="FILE.mcap", help="Record the frames, labels and config.")
-@click.option("--overwrite", is_flag=True, help="Replace an existing recording.")
+@overwrite_option
 @click.option("--publish", metavar="ENDPOINT", help="Publish the labels, as at tcp://127.0.0.1:5555.")
 @click.option("--wait-for", type=int, metavar="N", help="Start once N subscribers have joined.")
 @click.option("--view", is_flag=True, help="Serve a live view to the browser.")
@@ -29,11 +29,10 @@ if TYPE_CHECKING:
 def command(config_file: Path | None, **options: Any) -> int:
     """Label a camera, stream, video, image, folder, recording or ROS bag."""
     from sfg_stream.cli.progress import run_graph
-    from sfg_stream.runtime.outputs import check_outputs
+    from sfg_stream.runtime.outputs import claim_outputs
 
-    with _config(config_file, options) as config:
-        check_outputs(config, config_file)
-        return run_graph(config)
+    with _config(config_file, options) as config, claim_outputs(config, config_file) as written:
+        return run_graph(config, written)
 
 
 def _config(config_file: Path | None, options: dict[str, Any]) -> "AbstractContextManager[Config]":
