@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from doc_examples import block, run
-from sfg_stream.config import Config, schema
+from sfg_stream.config import PRESETS, Config, load_config, parse_setting, schema
 from support import ROOT, read_labels
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,12 +51,22 @@ def test_links_lead_somewhere(page):
 def test_every_config_key_is_documented():
     words = set(re.findall(r"[`.](\w+)(?=[`.])", (ROOT / "docs" / "configuration.md").read_text()))
     sections = Config, schema.SourceConfig, schema.ContoursConfig, schema.SamplerConfig, schema.AggregatorConfig
+    sections += (schema.NodeConfig,)
     assert {key for section in sections for key in section.__struct_fields__} - words == {"parameters"}
+
+
+def test_the_documented_defaults_are_the_presets():
+    rows = re.findall(r"^\| `(\w+\.\w+)` \|((?: `?[\w.]+`? \|){3})", (ROOT / "docs/configuration.md").read_text(), re.M)
+    assert len(rows) > 15
+    for key, cells in rows:
+        for preset, cell in zip(PRESETS, re.findall(r"[\w.]+", cells), strict=True):
+            documented = load_config({"preset": preset}, dict([parse_setting(f"{key}={cell}")]))
+            assert documented == load_config({"preset": preset}), (key, preset)
 
 
 def test_the_configuration_example_runs(scene_set, tmp_path):
     shutil.copytree(scene_set / "images", tmp_path / "frames")
     cv2.imwrite(str(tmp_path / "body.png"), np.zeros((240, 320), np.uint8))
-    (tmp_path / "graph.yaml").write_text(block("docs/configuration.md", "yaml", swap={"video.mp4": "frames"}))
-    run(block("docs/configuration.md", "sh"), "sh", tmp_path)
+    (tmp_path / "graph.yaml").write_text(block("docs/configuration.md", "yaml", "preset", swap={"video.mp4": "frames"}))
+    run(block("docs/configuration.md", "sh", "--config"), "sh", tmp_path)
     assert list(read_labels(tmp_path / "labels.jsonl")[-1]["contours"][0]["cues"]) == ["anisotropy", "shape"]
