@@ -1,72 +1,63 @@
 """Edges given as points: JSON, lists of arrays, and what `cv2.findContours` returns."""
 
-import json
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from numbers import Real
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.edges.labelme import outline_of
-from sfg_stream.inputs.edges.pictures import check_size
+from sfg_stream.inputs.annotations.shapes import Id, Size, check_size, read_each, to_numbers, to_points, to_struct
 from sfg_stream.messages import SuppliedEdges
 from sfg_stream.messages.contours import Contour
 from sfg_stream.messages.labels import Labels
 from sfg_stream.vision.arrays import offsets_of
-from sfg_stream.vision.limits import MAX_CONTOURS, check_contour_size
+from sfg_stream.vision.limits import check_contour_size
 from sfg_stream.vision.polylines import Polylines
 
 # Past this, float32 no longer tells one pixel from the next.
 _FARTHEST = 2**24
 
-_Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | str | None
 
-
-class _Line(msgspec.Struct, gc=False):
+class Line(msgspec.Struct, gc=False):
     points: Any
-    id: _Id = None
+    id: Id = None
     closed: bool | None = None
     """Left out, a line is closed if it comes back to its first point."""
 
 
-class _PlainLine(_Line, gc=False):
+class _PlainLine(Line, gc=False):
     points: list[tuple[float, float]]
 
 
 class _Sized(msgspec.Struct, kw_only=True):
     width: int | None = None
     height: int | None = None
-    imageWidth: int | None = None
-    imageHeight: int | None = None
 
-    def check(self, size: tuple[int, int]) -> None:
-        check_size((self.width or self.imageWidth or size[0], self.height or self.imageHeight or size[1]), size)
+    def check(self, size: Size) -> None:
+        check_size((self.width or size[0], self.height or size[1]), size)
 
 
 class _PlainDocument(_Sized):
     contours: list[_PlainLine]
 
 
-def from_json(data: bytes, size: tuple[int, int]) -> SuppliedEdges:
-    # Each point takes a bracket, and so does each contour. Counting them refuses a huge file without parsing it.
-    if len(data) > MAX_CONTOURS:
-        contours = data.count(b'"points"')
-        check_contour_size(contours, data.count(b"[") - contours - 1, 0)
+def parse_plain_json(data: bytes) -> _PlainDocument | None:
+    """The documented form is decoded several times faster than JSON in general."""
     try:
-        # The documented form is decoded several times faster than JSON in general.
-        document = msgspec.json.decode(data, type=_PlainDocument)
+        return msgspec.json.decode(data, type=_PlainDocument)
     except (msgspec.MsgspecError, UnicodeError):
-        return from_objects(_parse(data), size)
-    document.check(size)
-    counts = [len(line.points) for line in document.contours]
-    numbers = chain.from_iterable(chain.from_iterable(line.points for line in document.contours))
-    return _assemble(document.contours, np.fromiter(numbers, float, 2 * sum(counts)).reshape(-1, 2), counts, size)
+        return None
 
 
-def from_objects(edges: Any, size: tuple[int, int]) -> SuppliedEdges:
+def from_objects(edges: Any, size: Size) -> SuppliedEdges:
+    if isinstance(edges, _PlainDocument):
+        edges.check(size)
+        counts = [len(line.points) for line in edges.contours]
+        numbers = chain.from_iterable(chain.from_iterable(line.points for line in edges.contours))
+        return _assemble(edges.contours, np.fromiter(numbers, float, 2 * sum(counts)).reshape(-1, 2), counts, size)
     if isinstance(edges, Labels):
         check_size(edges.size, size)
         edges = edges.contours
@@ -75,41 +66,24 @@ def from_objects(edges: Any, size: tuple[int, int]) -> SuppliedEdges:
         return SuppliedEdges(Polylines(edges.points.copy(), edges.offsets.copy(), edges.closed.copy()), ids)
     entries = _entries(edges, size)
     check_contour_size(len(entries), 0, 0)
-    lines = []
-    for index, entry in enumerate(entries):
-        try:
-            lines.append(_line(entry))
-        except (ValueError, TypeError, msgspec.ValidationError) as error:
-            raise InputError(f"contour {index}: {error}") from None
+    return from_lines(read_each("contour", _line, entries), size)
+
+
+def from_lines(lines: list[Line], size: Size) -> SuppliedEdges:
     counts = [len(line.points) for line in lines]
     check_contour_size(0, sum(counts), 0)
     return _assemble(lines, np.concatenate([np.zeros((0, 2)), *(line.points for line in lines)]), counts, size)
 
 
-def _parse(data: bytes) -> Any:
-    try:
-        return json.loads(data)
-    except json.JSONDecodeError as error:
-        near = error.doc[max(0, error.pos - 10) : error.pos + 10]
-        raise InputError(
-            f"not valid JSON at line {error.lineno}, column {error.colno}, near {near!r}: {error.msg}"
-        ) from None
-    except UnicodeError:
-        raise InputError("not JSON in UTF-8 or UTF-16; save it so, or if it is an image, name it as one") from None
-
-
-def _entries(edges: Any, size: tuple[int, int]) -> Sequence[Any] | np.ndarray:
+def _entries(edges: Any, size: Size) -> Sequence[Any] | np.ndarray:
     """One item per contour."""
     if isinstance(edges, Mapping):
         msgspec.convert(dict(edges), _Sized, strict=False).check(size)
         if "points" in edges:
             return [edges]
-        entries = edges.get("contours", edges.get("shapes"))
-        if not _is_list(entries):
-            raise InputError('expected a list under "contours", or under "shapes" as LabelMe saves it')
-        if "contours" in edges:
-            return entries
-        return [{"shape_type": None, **shape} if isinstance(shape, Mapping) else shape for shape in entries]
+        if not _is_list(edges.get("contours")):
+            raise InputError('expected a list under "contours", or a file of LabelMe or COCO')
+        return edges["contours"]
     if isinstance(edges, Contour):
         return [edges]
     if not _is_list(edges):
@@ -138,36 +112,18 @@ def _has_hierarchy(edges: Any) -> bool:
     return edges[1] is None or getattr(edges[1], "shape", None) == (1, len(edges[0]), 4)
 
 
-def _line(entry: Any) -> _Line:
+def _line(entry: Any) -> Line:
     if isinstance(entry, Contour):
-        return _Line(entry.points, entry.id, entry.closed)
-    if isinstance(entry, Mapping):
-        fields = {key: value.item() if isinstance(value, np.generic) else value for key, value in entry.items()}
-        line = msgspec.convert(fields, _Line, strict=False)
-    else:
-        line = _Line(entry)
-    points = _numbers(line.points)
-    if isinstance(entry, Mapping) and "shape_type" in entry:
-        line.points, line.closed = outline_of(entry["shape_type"], points)
-        return line
+        return Line(entry.points, entry.id, entry.closed)
+    line = to_struct(entry, Line) if isinstance(entry, Mapping) else Line(entry)
+    points = to_numbers(line.points)
     if _is_from_opencv(points):
         points, line.closed = points[:, 0], line.closed is not False
-    if points.size and points.shape[1:] != (2,):
-        raise InputError(f"points should be [x, y] pairs, not of the shape {points.shape}")
-    line.points = points.reshape(-1, 2)
+    line.points = to_points(points)
     return line
 
 
-def _numbers(points: Any) -> np.ndarray:
-    if isinstance(points, np.ndarray) and points.dtype.kind in "iuf":
-        return points
-    try:
-        return np.asarray(points, float) if hasattr(points, "__len__") else np.zeros(1)
-    except (ValueError, TypeError):
-        raise InputError("points should be [x, y] pairs of numbers") from None
-
-
-def _assemble(lines: Sequence[_Line], points: np.ndarray, sizes: list[int], size: tuple[int, int]) -> SuppliedEdges:
+def _assemble(lines: Sequence[Line], points: np.ndarray, sizes: list[int], size: Size) -> SuppliedEdges:
     """Leave out the lines without points, and the last point of a ring that repeats its first."""
     offsets = offsets_of(sizes)
     _check_coordinates(points, offsets, size)
@@ -182,7 +138,7 @@ def _assemble(lines: Sequence[_Line], points: np.ndarray, sizes: list[int], size
     return SuppliedEdges(Polylines(points.astype(np.float32), offsets_of(counts - repeats), closed), ids)
 
 
-def _check_coordinates(points: np.ndarray, offsets: np.ndarray, size: tuple[int, int]) -> None:
+def _check_coordinates(points: np.ndarray, offsets: np.ndarray, size: Size) -> None:
     if not len(points):
         return
     low, high = points.min(), points.max()

@@ -1,74 +1,57 @@
 """One way in for every kind of supplied edges."""
 
-import io
 import logging
-import math
-from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from sfg_stream.errors import InputError
-from sfg_stream.inputs.edges import outlines, pictures
-from sfg_stream.inputs.edges.kinds import Kind, guess_kind, trace_picture
-from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
+from sfg_stream.inputs.annotations.pictures import Picture
+from sfg_stream.inputs.annotations.reader import Reader, interpret
+from sfg_stream.inputs.annotations.shapes import Shapes, Size
+from sfg_stream.inputs.annotations.stacks import Stack
+from sfg_stream.inputs.annotations.void import without_void
+from sfg_stream.inputs.edges import outlines
+from sfg_stream.inputs.edges.kinds import guess_kind
+from sfg_stream.inputs.edges.pictures import Kind, to_label_image, trace_picture, trace_regions
 from sfg_stream.messages import SuppliedEdges
-from sfg_stream.vision.limits import MAX_MESSAGE_BYTES
+from sfg_stream.vision.polylines import Polylines
 
 log = logging.getLogger(__name__)
 
-Size = tuple[int, int]
 
-
-class EdgeReader:
-    """Reads the edges of one source's frames.
+class EdgeReader(Reader[SuppliedEdges]):
+    """Reads the edges of one source's frames: a path, an encoded image, an array, JSON's content or a list of lines.
 
     `kind` says what its pictures are. Without it each is judged by its looks, and if the frames are `related`, one
     that could be either is taken for what the last one was.
     """
+
+    noun = "edges"
 
     def __init__(self, kind: Kind | None = None, related: bool = True) -> None:
         self._kind, self._related = kind, related
         self._usual: Kind | None = None
         self._warned = False
 
-    def __call__(self, edges: Any, size: Size) -> SuppliedEdges:
-        """From a path, an encoded image, an array, JSON's content or a list of lines, for a frame of `size`."""
-        where = f"the edges {edges}" if isinstance(edges, str | Path) else "the edges"
-        try:
-            supplied = self._read_file(Path(edges), size) if isinstance(edges, str | Path) else self._read(edges, size)
-        except OSError as error:
-            raise InputError(f"can't read {where}: {error.strerror}") from None
-        except RecursionError:
-            raise InputError(f"{where}: the lists are nested too deeply") from None
-        except (ValueError, TypeError, OverflowError, TokenError, msgspec.MsgspecError) as error:
-            raise InputError(f"{where}: {error}") from None
-        self._warn_if_outside(supplied.lines.points, size, where)
-        return supplied
+    def _parse_json(self, data: bytes) -> Any:
+        return outlines.parse_plain_json(data) or super()._parse_json(data)
 
-    def _read_file(self, path: Path, size: Size) -> SuppliedEdges:
-        if path.stat().st_size > MAX_MESSAGE_BYTES:
-            raise InputError(f"the file is past the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
-        data = path.read_bytes()
-        if not data:
-            raise InputError('the file is empty; a frame without contours is {"contours": []}')
-        if path.suffix.lower() == ".npy":
-            return self._read(_load_array(data), size)
-        return self._read(data, size) if path.suffix.lower() in IMAGE_SUFFIXES else outlines.from_json(data, size)
+    def _read(self, content: Any, size: Size, name: str, where: str) -> SuppliedEdges:
+        content = interpret(content, size, name)
+        if isinstance(content, Picture):
+            return self._trace(content) if content.low < content.high else outlines.from_lines([], size)
+        if isinstance(content, Stack):
+            self._usual = "labels" if self._related else None
+            return trace_regions(to_label_image([shape.mask for shape in content], size))
+        edges = _from_shapes(content, size) if isinstance(content, Shapes) else outlines.from_objects(content, size)
+        self._warn_if_outside(edges.lines.points, size, where)
+        return edges
 
-    def _read(self, edges: Any, size: Size) -> SuppliedEdges:
-        if hasattr(edges, "__array__") or hasattr(edges, "__array_interface__"):
-            edges = np.asarray(edges)
-        picture = pictures.decode(edges, size) if isinstance(edges, bytes) else pictures.from_arrays(edges, size)
-        if picture is None:
-            return outlines.from_objects(edges, size)
-        if picture.low == picture.high:
-            return outlines.from_objects([], size)
-        kind = picture.kind or self._kind or guess_kind(picture, self._usual)
+    def _trace(self, picture: Picture) -> SuppliedEdges:
+        filled = without_void(picture) if self._kind != "edge-map" else None
+        kind = self._kind or ("labels" if filled else guess_kind(picture, self._usual))
         self._usual = kind if self._related else None
-        return trace_picture(picture, kind)
+        return trace_picture(filled or picture, kind)
 
     def _warn_if_outside(self, points: np.ndarray, size: Size, where: str) -> None:
         """Lines may leave the frame, but when many do they were probably drawn at another size."""
@@ -85,10 +68,25 @@ def to_edges(edges: Any, size: Size, kind: Kind | None = None) -> SuppliedEdges:
     return EdgeReader(kind)(edges, size)
 
 
-def _load_array(data: bytes) -> np.ndarray:
-    """As `numpy.load`, which would first allocate whatever size the header claims."""
-    file = io.BytesIO(data)
-    formats = np.lib.format
-    read_header = formats.read_array_header_1_0 if formats.read_magic(file) == (1, 0) else formats.read_array_header_2_0
-    shape, by_column, dtype = read_header(file)
-    return np.frombuffer(data, dtype, math.prod(shape), file.tell()).reshape(shape, order="F" if by_column else "C")
+def _from_shapes(shapes: Shapes, size: Size) -> SuppliedEdges:
+    """Outlines keep their vertices, and masks are traced. Each line is named after its shape."""
+    names = [index if shape.id is None else shape.id for index, shape in enumerate(shapes)]
+    lines = [
+        outlines.Line(points, name, shape.closed)
+        for shape, name in zip(shapes, names, strict=True)
+        for points in shape.outlines
+    ]
+    drawn = outlines.from_lines(lines, size)
+    if not any(shape.mask for shape in shapes):
+        return drawn
+    traced = trace_regions(to_label_image([shape.mask for shape in shapes], size))
+    assert traced.regions is not None
+    ids = [names[(left or right) - 1] for left, right in traced.regions.tolist()]
+    first, second = drawn.lines, traced.lines
+    both = Polylines(
+        np.concatenate([first.points, second.points]),
+        np.concatenate([first.offsets[:-1], second.offsets + first.offsets[-1]]),
+        np.concatenate([first.closed, second.closed]),
+    )
+    # A drawn line has no regions, and the column is for all lines or none.
+    return SuppliedEdges(both, drawn.ids + ids, None if drawn.ids else traced.regions)
