@@ -85,8 +85,9 @@ class Output:
         """A live run replaces nothing, so it need only be sure that its path is no mistake."""
         for file in self.existing():
             if not (self.is_of_this_kind(file) if self.live else self.can_be_made_again(file) and _is_writable(file)):
+                named = self if file == self.path else f"{self}: {file}"
                 raise InputError(
-                    f"{self}: {file} already exists, and is not known to be an output that can be made again;"
+                    f"{named} already exists, and is not known to be an output that can be made again;"
                     " give --overwrite to replace it"
                 )
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from io import BytesIO
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -115,6 +115,7 @@ class VideoWriter:
         self._pixel_aspect = 1.0
         self._held: tuple[np.ndarray, float] | None = None
         self._stream: Any = None
+        self._file: BinaryIO | None = None
         self._interval, self._clock, self._last_tick = _USUAL_INTERVAL, 0.0, -1
 
     def write(self, picture: np.ndarray, header: Header, pixel_aspect: float = 1.0) -> None:
@@ -135,21 +136,25 @@ class VideoWriter:
                 self._stream.container.mux(self._stream.encode(None))
             with self._writing():
                 self._stream.container.close()
+        if self._file:
+            self._file.close()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         """After a failure, as on a full disk, the file ends with its last whole frame."""
         with self._overlay.writing():
-            whole = self._path.stat().st_size if self._stream else 0
+            # By descriptor, because the file may be moved while it is written.
+            file = self._file = self._file or self._path.open("wb")
+            whole = os.fstat(file.fileno()).st_size
             try:
                 yield
             except OSError:
                 self._held = None
-                if self._stream:
-                    with suppress(OSError):
+                with suppress(OSError):
+                    if self._stream:
                         self._stream.container.close()
-                    with suppress(OSError):
-                        os.truncate(self._path, whole)
+                with file, suppress(OSError):
+                    file.truncate(whole)
                 raise
 
     def _encode(self, picture: np.ndarray) -> None:

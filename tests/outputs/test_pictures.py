@@ -156,3 +156,15 @@ def test_a_video_keeps_its_colours_in_place(tmp_path, size):
     pictures.write(picture, Header(source="camera", seq=0, stamp=Stamp(0, 0), width=size[0], height=size[1]))
     pictures.close()
     assert cv2.absdiff(cv2.VideoCapture(str(tmp_path / "out.mp4")).read()[1], picture).mean() < 4
+
+
+def test_a_video_that_is_moved_goes_on_with_its_frames_own_timing(tmp_path):
+    pictures = open_pictures(tmp_path / "out.mp4")
+    for seq in (0, 1, 2, 5, 6):
+        pictures.write(noise(seq), header(seq))
+        if seq == 2:
+            (tmp_path / "out.mp4").rename(tmp_path / "moved.mp4")
+    pictures.close()
+    with av.open(str(tmp_path / "moved.mp4")) as video:
+        assert (video.streams.video[0].frames, video.duration) == (5, 7 * av.time_base)
+        assert [frame.time for frame in video.decode(video=0)] == [0, 1, 2, 5, 6]
