@@ -159,9 +159,10 @@ class VideoWriter:
 
     def _encode(self, picture: np.ndarray) -> None:
         stream = self._stream = self._stream or self._open(*size_of(picture))
-        planes: Any = cv2.cvtColor(_fit(picture, stream.width, stream.height), cv2.COLOR_BGR2YUV_I420)
+        codec = stream.codec_context
+        planes: Any = cv2.cvtColor(_fit(picture, codec.width, codec.height), cv2.COLOR_BGR2YUV_I420)
         frame = self._av.VideoFrame.from_ndarray(planes, format="yuv420p")
-        frame.pts = self._last_tick = max(self._last_tick + 1, round(self._clock / stream.codec_context.time_base))
+        frame.pts = self._last_tick = max(self._last_tick + 1, round(self._clock / codec.time_base))
         stream.container.mux(stream.encode(frame))
         self._clock += self._interval
 
@@ -170,13 +171,14 @@ class VideoWriter:
         container = self._av.open(str(self._path.absolute()), "w", container_options=_PIECEWISE)
         container.metadata["comment"] = self._overlay.mark
         stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "tune": "zerolatency", "crf": "22"})
-        stream.codec_context.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
+        codec = stream.codec_context
+        codec.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
         scale = min(1.0, _LONGEST_VIDEO_SIDE / max(width, height))
         width, height = max(1, int(width * scale)), max(1, int(height * scale))
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         # AVI has no timestamps, only a rate.
         is_avi = self._path.suffix.lower() == ".avi"
-        stream.codec_context.time_base = 1 / max(rate, Fraction(10)) if is_avi else Fraction(1, _TICKS_PER_SECOND)
+        codec.time_base = 1 / max(rate, Fraction(10)) if is_avi else Fraction(1, _TICKS_PER_SECOND)
         return stream
 
 
