@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sfg_stream.batch.worker import Job, Outcome, Outcomes, Worker
+from sfg_stream.config.loading import PRESET_FOLDER
 from sfg_stream.errors import InputError, describe
 
 _CONNECT_SECONDS = 5
@@ -29,7 +30,8 @@ def connected(address: str) -> Iterator[None]:
         if address != "auto":
             _knock(address)
         # Ray puts the working folder first on its workers' import path, where a user's yaml.py would shadow ours.
-        os.chdir(folder.anchor)
+        # This one has no modules, and nothing of the user's that a hook of Ray's could upload.
+        os.chdir(PRESET_FOLDER)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"can't join the Ray cluster at {address}: {describe(error)}") from None

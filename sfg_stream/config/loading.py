@@ -15,7 +15,7 @@ from sfg_stream.config.yaml_text import NUMBER, parse_yaml, read_yaml
 from sfg_stream.errors import InputError
 from sfg_stream.text.wording import suggest
 
-_PRESET_FOLDER = Path(__file__).with_name("presets")
+PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("paper", "classic", "default")
 DEFAULT_SOURCE = "camera"
 _PATH_KEYS = ("uri", "edges", "ignore_mask", "out", "overlay", "record", "keys")
@@ -34,7 +34,7 @@ def load_config(
     preset = keys.get("preset") or given.get("preset") or "default"
     if preset not in PRESETS:
         raise InputError(f"unknown preset '{preset}'; {suggest(str(preset), PRESETS)}")
-    tree = reduce(_merge, (read_yaml(_PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset}))
+    tree = reduce(_merge, (read_yaml(PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset}))
     refuse_unknown(tree, (*schema.Config.__struct_fields__, "source"), "")
     _refuse_misspelt_switches(tree, given)
     tree["sources"] = _sources(tree, keys)
