@@ -1,45 +1,26 @@
 """Listing image files, and reading one whole or saying why not."""
 
-import os
 import re
-import tempfile
-import threading
-from functools import cache
+from collections.abc import Iterator
+from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
-from typing import IO
 
 import cv2
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.vision.limits import FRAME_LIMIT, check_frame_size
+from sfg_stream.inputs.image_decoding import Page, decode_pages
+from sfg_stream.vision.images import to_gray
 
 IMAGE_SUFFIXES = frozenset(
-    {
-        ".avif",
-        ".bmp",
-        ".jfif",
-        ".jp2",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    }
+    {".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpeg", ".jpg"}
+    | {".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 
-_COMPLAINT = re.compile(
-    rb"^(?:Corrupt JPEG|Premature end|Invalid SOS|Warning: unknown JFIF|Unknown Adobe|libpng).*\n?", re.M
-)
-# Stray bytes between a JPEG's segments, its only other complaint, are harmless and common with webcams.
-_DAMAGE = re.compile(rb"Corrupt JPEG data: (?!\d+ extraneous|bad ICC)|Premature end")
-_START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
-_stderr_lock = threading.Lock()
+_AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+# One point only, so not a date such as 2024.1.15.
+_DECIMAL = r"(?<!\d)(?<!\d\.)\d+\.\d+(?!\.?\d)"
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -48,80 +29,43 @@ def images_in(folder: Path) -> list[Path]:
         paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
     except OSError as error:
         raise InputError(f"can't read {folder}: {error.strerror}") from None
-    return sorted((path for path in paths if not (path.name.startswith(".") or path.is_dir())), key=natural_order)
+    return in_natural_order([path for path in paths if not (path.name.startswith(".") or path.is_dir())])
 
 
-def natural_order(path: Path) -> tuple[list[int | str], str]:
-    """A sort key that puts 2 before 10, whatever the case."""
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+def in_natural_order(paths: list[Path]) -> list[Path]:
+    """Whatever the case, 2 comes before 10, and the time 7.15 before 7.2."""
+    fractions = [number.partition(".")[2] for path in paths for number in re.findall(_DECIMAL, path.stem)]
+    # A counter reaches 7.10. Times are written so only if all have two places, and then either order is right.
+    counts = any(re.fullmatch(r"\d+0", f) for f in fractions) and not any(re.match(r"0\d", f) for f in fractions)
+    number = re.compile(r"(\d+)" if counts else rf"({_DECIMAL}|\d+)")
+
+    def key(path: Path) -> tuple[list[Decimal | str], str]:
+        parts = number.split(path.stem.casefold())
+        return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+
+    return sorted(paths, key=key)
 
 
-def read_image(path: Path, flags: int = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) -> np.ndarray:
-    """By default gray or BGR, at the file's depth and turned as its EXIF says."""
+def read_pages(path: Path) -> Iterator[Page]:
+    """Upright, and decoded one at a time."""
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            yield from decode_pages(file if file.seekable() else BytesIO(file.read()), str(path))
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
-    return decode_image(data, str(path), flags)
 
 
-def decode_image(data: bytes, name: str, flags: int = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) -> np.ndarray:
-    """`name` is for errors."""
-    if data.startswith(b"\xff\xd8") and not _jpeg_is_whole(data):
-        raise InputError(f"{name} is cut off")
-    try:
-        image, complaints = _decode_quietly(data, flags)
-    except cv2.error as error:
-        # OpenCV checks the header against OPENCV_IO_MAX_IMAGE_*, which `sfg` sets to our limits.
-        if "CV_IO_MAX_IMAGE" in str(error):
-            raise InputError(f"{name} is past the limit of {FRAME_LIMIT}") from None
-        image, complaints = None, b""
-    if image is None:
-        raise InputError(f"{name} is not an image that can be decoded")
-    if _DAMAGE.search(complaints):
-        raise InputError(f"{name} is damaged")
-    check_frame_size(image.shape[1], image.shape[0])
-    return image
+def read_image(path: Path, flags: int = _AS_STORED) -> np.ndarray:
+    """The first page. By default gray or BGR, at the file's depth and turned as its EXIF says."""
+    return _as_flagged(next(read_pages(path)).image, flags)
 
 
-def _jpeg_is_whole(data: bytes) -> bool:
-    """OpenCV 4 fills in the missing part without a word. A thumbnail has an end marker too, so skip the headers."""
-    position = 2
-    while not data.endswith(_END_OF_IMAGE) and data[position : position + 1] == b"\xff":
-        if data[position : position + 2] in (_START_OF_SCAN, b"\xff\xff"):
-            break
-        position += 2 + int.from_bytes(data[position + 2 : position + 4], "big")
-    return data.rfind(_END_OF_IMAGE, position) >= 0
+def decode_image(data: bytes, name: str, flags: int = _AS_STORED, upright: bool = True) -> np.ndarray:
+    """As `read_image`; `name` is for errors."""
+    return _as_flagged(next(decode_pages(BytesIO(data), name, upright)).image, flags)
 
 
-def _decode_quietly(data: bytes, flags: int) -> tuple[np.ndarray | None, bytes]:
-    """The image, and what libjpeg and libpng said of it. They can only speak to standard error."""
-    with _stderr_lock:
-        said, stderr = _scratch_file(os.getpid()), os.dup(2)
-        os.dup2(said.fileno(), 2)
-        try:
-            image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-            text = _take_text(said)
-    return image, text
-
-
-def _take_text(said: IO[bytes]) -> bytes:
-    """Empty the file, passing on whatever other threads wrote meanwhile."""
-    if not said.tell():
-        return b""
-    said.seek(0)
-    text = said.read()
-    said.seek(0)
-    said.truncate()
-    os.write(2, _COMPLAINT.sub(b"", text))
-    return text
-
-
-@cache
-def _scratch_file(pid: int) -> IO[bytes]:
-    """By process, so that a forked one doesn't share its parent's."""
-    return tempfile.TemporaryFile(buffering=0)
+def _as_flagged(image: np.ndarray, flags: int) -> np.ndarray:
+    if image.ndim == 3 and flags != cv2.IMREAD_UNCHANGED:
+        image = image[..., :3] if flags & (cv2.IMREAD_ANYCOLOR | cv2.IMREAD_COLOR) else to_gray(image[..., :3])
+    return (image >> 8).astype(np.uint8) if image.dtype == np.uint16 and not flags & cv2.IMREAD_ANYDEPTH else image

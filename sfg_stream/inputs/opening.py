@@ -24,11 +24,15 @@ def existing_path(name: str) -> Path:
     raise InputError(f"{name or 'an empty path'} doesn't exist")
 
 
-def begin_reading(frames: Iterator[Capture | Unreadable]) -> Iterator[Capture | Unreadable]:
+def begin_reading(
+    frames: Iterator[Capture | Unreadable], if_empty: str = "there are no frames"
+) -> Iterator[Capture | Unreadable]:
     """The same frames, of which there must be at least one, read now as far as the first good one."""
     failures: list[Unreadable] = []
     for frame in frames:
         if isinstance(frame, Capture):
             return chain(failures, [frame], frames)
         failures.append(frame)
+    if not failures:
+        raise InputError(if_empty)
     raise InputError(failures[0].cause + (", and no other frame can be read either" if len(failures) > 1 else ""))

@@ -1,5 +1,6 @@
 """A video file's frames, decoded by PyAV, which tells of damage and exact times where OpenCV doesn't."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
@@ -8,33 +9,33 @@ from math import inf
 from pathlib import Path
 
 import av
-import cv2
 
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.containers import Fault, structural_fault
-from sfg_stream.inputs.ffmpeg import open_input
-from sfg_stream.inputs.video_colours import OpenCvColours
+from sfg_stream.inputs.ffmpeg import SIZE_LIMIT, PictureConverter, checking_options, main_track, open_input, pixels_of
+from sfg_stream.inputs.joined_video import Joins
 from sfg_stream.messages.header import NANOSECONDS, Stamp
 from sfg_stream.plugin import Capture, Unreadable
-from sfg_stream.vision.limits import MAX_FRAME_PIXELS, check_frame_size
 
-# FFmpeg plays text files as pictures of a terminal.
-_TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")
-_ATTACHED_PICTURE = 0x400
 _THREADED_PIXELS = 500_000
-_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _HOLE = bytes(32)
+_RAW_WITH_A_RATE = ("mpegvideo", "m4v")
 
 
 class VideoFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, strict: bool = True) -> None:
+        self._path, self._strict = path, strict
         self._container = self._open()
         try:
             self._stream = self._choose_stream()
         except InputError:
             self.close()
             raise
+        self._joins = Joins(self._stream)
+        self._unreported_error = False
+        # The times of the last packets given to the decoder, and of those known to be damaged.
+        self._sent: deque[int | None] = deque(maxlen=64)
+        self._spoilt: set[int | None] = set()
 
     @property
     def expected_frames(self) -> int | None:
@@ -45,23 +46,28 @@ class VideoFile:
     def frames(self) -> Iterator[Capture | Unreadable]:
         """Upright and numbered. Each run of unreadable frames is reported once, and leaves a gap in `seq`."""
         good_until = count = 0
-        clock = _Clock(self._stream, self._container.format.name)
-        with closing(OpenCvColours(self._path)) as colours:
-            for count, picture in enumerate(self._pictures(), 1):
-                if picture is None:
-                    colours.close()
-                    continue
-                if good_until < count - 1:
-                    yield self._unreadable(good_until, count - 1)
-                good_until = count
-                image, turns = colours.of(picture), round(picture.rotation / 90) % 4
-                yield Capture(cv2.rotate(image, _TURNS[turns]) if turns else image, clock(picture), seq=count - 1)
+        clock, convert = _Clock(self._stream, self._container.format), PictureConverter(self._stream)
+        for count, picture in enumerate(self._pictures(), 1):
+            if picture is None:
+                self._unreported_error = False
+                continue
+            if good_until < count - 1:
+                yield self._unreadable(good_until, count - 1)
+            good_until = count
+            image, reset = convert(picture), picture.pts in self._joins.starts
+            yield Capture(image, clock(picture), seq=count - 1, reset=reset, pixel_aspect=convert.pixel_aspect)
         if not good_until:
-            raise self._refusal()
-        if fault := self._fault():
+            if not (self._strict and self._stream.codec_context.name == "hevc" and self._path.is_file()):
+                raise self._refusal()
+            # Some cameras put a malformed note in every key frame, which the checks take for damage.
+            with closing(VideoFile(self._path, strict=False)) as lenient:
+                yield from lenient.frames()
+        elif fault := self._fault():
             yield Unreadable(f"{self._path} {fault}; the last frame read is frame {good_until - 1}")
         elif good_until < count:
             yield self._unreadable(good_until, count)
+        elif self._unreported_error:
+            yield Unreadable(f"{self._path} has data that can't be decoded")
 
     def close(self) -> None:
         self._container.close()
@@ -70,56 +76,79 @@ class VideoFile:
         # Absolute, or a colon in the name would be taken for a protocol's.
         name = str(self._path.absolute())
         try:
-            return open_input(name, options=_decoder_options())
+            return open_input(name, options=SIZE_LIMIT)
         except PermissionError as error:
             raise InputError(f"can't read {self._path}: {error.strerror}") from None
         except av.FFmpegError:
             # Half a fragment's index makes FFmpeg give up on all the fragments before it.
             if (fault := self._fault()) and fault.position:
                 with suppress(av.FFmpegError):
-                    return open_input(f"subfile,,start,0,end,{fault.position},,:{name}", options=_decoder_options())
+                    return open_input(f"subfile,,start,0,end,{fault.position},,:{name}", options=SIZE_LIMIT)
         raise self._refusal()
 
     def _choose_stream(self) -> "av.VideoStream":
-        streams = [stream for stream in self._container.streams.video if not stream.disposition & _ATTACHED_PICTURE]
-        if not streams or streams[0].codec_context is None or streams[0].codec_context.name in _TEXT_CODECS:
+        if (track := main_track(self._container)) is None:
             raise self._refusal()
-        decoder = streams[0].codec_context
-        if decoder.width and decoder.height:
-            check_frame_size(decoder.width, decoder.height)
-        decoder.options = _decoder_options(decoder.name)
+        decoder = track.codec_context
+        decoder.options = checking_options(decoder.name) if self._strict else dict(SIZE_LIMIT)
         # Slice threads would turn off H.264's damage checks.
         decoder.thread_type = "FRAME"
-        decoder.thread_count = 0 if decoder.width * decoder.height > _THREADED_PIXELS else 1
-        return streams[0]
+        decoder.thread_count = 0 if pixels_of(track) > _THREADED_PIXELS else 1
+        return track
 
     def _pictures(self) -> Iterator[av.VideoFrame | None]:
-        """In the order shown. None stands for a frame that is lost or damaged."""
-        started = False
-        lost_times: list[float] = []
+        """In the order shown. None stands for a frame that is lost or damaged.
+
+        A sound file may have packets that give no picture, so those count as lost only from an error to a key frame.
+        """
+        started, troubled_until, last_shown = False, -inf, -inf
+        awaited: list[int] = []
         for packet in self._packets():
             # A recording may well begin before its first key frame.
             started = started or packet is None or packet.is_keyframe or packet.is_corrupt
-            pictures = self._decode(packet)
-            if pictures is None and started:
-                heappush(lost_times, -inf if packet is None or packet.pts is None else packet.pts)
-            for picture in pictures or ():
-                while lost_times and (picture.pts is None or lost_times[0] < picture.pts):
-                    heappop(lost_times)
+            time = None if packet is None or packet.is_discard or self._container.format.name == "avi" else packet.pts
+            if started and time is not None:
+                heappush(awaited, time)
+            pictures, is_sound = self._decode(packet, time) if packet is not None else ([], False)
+            if started and not is_sound:
+                self._unreported_error, troubled_until = True, max(awaited, default=troubled_until)
+                if time is None and not awaited:
                     yield None
-                yield None if picture.is_corrupt else picture
-        yield from (None for _ in lost_times)
+            for picture in pictures:
+                shown_at = inf if picture.pts is None else picture.pts
+                if troubled_until > -inf and shown_at < last_shown < inf:
+                    continue  # It was taken for lost.
+                while awaited and awaited[0] <= shown_at:
+                    if heappop(awaited) < shown_at and troubled_until > -inf:
+                        last_shown = shown_at
+                        yield None
+                if picture.key_frame and shown_at > troubled_until:
+                    troubled_until = last_shown = -inf
+                yield None if picture.is_corrupt or shown_at in self._spoilt else picture
+        yield from (None for _ in awaited if troubled_until > -inf)
 
-    def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame] | None:
-        if packet is not None and not (packet.is_corrupt or _has_hole(bytes(packet), self._stream.codec_context.name)):
-            with suppress(av.FFmpegError):
-                return self._stream.decode(packet if packet.size else None)
-        return None
+    def _decode(self, packet: av.Packet, time: int | None) -> tuple[list[av.VideoFrame], bool]:
+        """The pictures that are now ready, and whether all went well."""
+        decoder = self._stream.codec_context
+        is_sound = not (packet.is_corrupt or _has_hole(bytes(packet), decoder.name))
+        if not is_sound:
+            if time is None:
+                return [], False
+            # Decoded all the same, since later frames build on what is left of it.
+            self._spoilt.add(time)
+        self._sent.append(time)
+        try:
+            return self._stream.decode(packet if packet.size else None), is_sound
+        except av.FFmpegError:
+            # HEVC still gives the frame, unflagged. Each further thread delays the error by a packet.
+            if decoder.name == "hevc":
+                self._spoilt.add(self._sent[-min(decoder.thread_count, len(self._sent))])
+            return [], False
 
     def _packets(self) -> Iterator[av.Packet | None]:
         """Ends with an empty packet, which drains the decoder. None stands for data that can't be read."""
         try:
-            yield from (packet for packet in self._container.demux(self._stream) if packet.size)
+            yield from self._joins.mend(packet for packet in self._container.demux(self._stream) if packet.size)
         except av.FFmpegError:
             yield None
         yield av.Packet()
@@ -135,11 +164,6 @@ class VideoFile:
     def _unreadable(self, start: int, stop: int) -> Unreadable:
         which = f"frame {start}" if stop == start + 1 else f"frames {start} to {stop - 1}"
         return Unreadable(f"{self._path}: {which} can't be decoded")
-
-
-def _decoder_options(codec: str = "") -> dict[str, str]:
-    # The JPEG decoder hides damage unless asked. Others flag it, and would stop at harmless oddities if asked.
-    return {"max_pixels": str(MAX_FRAME_PIXELS)} | ({"err_detect": "explode"} if codec == "mjpeg" else {})
 
 
 def _has_hole(data: bytes, codec: str) -> bool:
@@ -160,9 +184,12 @@ def _has_hole(data: bytes, codec: str) -> bool:
 class _Clock:
     """Gives each frame in turn its time from the start of the video, or None in a raw stream, which has no times."""
 
-    def __init__(self, stream: "av.VideoStream", container_format: str) -> None:
+    def __init__(self, stream: "av.VideoStream", container: av.ContainerFormat) -> None:
+        # FFmpeg makes up 25 frames a second for these.
+        is_raw = container.flags & av.format.Flags.no_timestamps.value or container.name.endswith("_pipe")
+        self._timeless = is_raw and container.name not in _RAW_WITH_A_RATE
         # AVI holds only the times for decoding. Frames leave the decoder in order, a fixed lag after those.
-        self._by_decoding = container_format == "avi"
+        self._by_decoding = container.name == "avi"
         self._origin = None if self._by_decoding else stream.start_time
         self._tick = stream.time_base or Fraction()
         self._period = 1 / stream.guessed_rate if stream.guessed_rate else Fraction()
@@ -170,7 +197,7 @@ class _Clock:
 
     def __call__(self, picture: av.VideoFrame) -> Stamp | None:
         ticks = picture.dts if self._by_decoding else picture.pts
-        if ticks is not None:
+        if ticks is not None and not self._timeless:
             self._origin = ticks if self._origin is None else self._origin
             self._seconds = (ticks - self._origin) * self._tick
         elif self._seconds is not None:

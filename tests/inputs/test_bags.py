@@ -2,13 +2,18 @@
 
 import os
 import sqlite3
+import struct
 import subprocess
 import sys
 from contextlib import closing
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
+import zstandard
+from mcap.writer import Writer
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
@@ -18,8 +23,10 @@ from sfg_stream.errors import InputError
 from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Unreadable
 from sfg_stream.runtime.sources import kind_of
+from stream_servers import moving_disc
 from support import read_labels, refusal, sfg
 
+FRAME = Fraction(1, 25)
 RECEIVED, SENT = 1_700_000_100, 1_700_000_000
 PICTURES = list(np.random.default_rng(0).integers(0, 256, (3, 24, 32, 3), np.uint8))
 
@@ -90,12 +97,102 @@ def assert_all_read(path, **parameters):
         ("walk", "sqlite3", "FILE", ""),
         ("walk", "sqlite3", "MESSAGE", ""),
         ("walk", "sqlite3", None, "walk.db3"),
+        ("walk", "sqlite3", "MESSAGE", "walk.db3"),
+        ("walk", "sqlite3", "FILE", "walk.db3.zstd"),
+        ("walk", "mcap", "FILE", "walk.mcap.zstd"),
         ("walk", "mcap", None, ""),
         ("walk", "mcap", "STORAGE", "walk.mcap"),
     ],
 )
 def test_every_kind_of_bag(tmp_path, name, storage, compression, member, form):
     assert_all_read(write_bag(tmp_path / name, {"/image": list(map(form, PICTURES))}, storage, compression) / member)
+
+
+def write_mcap(path, kind, messages, profile="ros2", encoding="cdr", **options):
+    """As tools other than rosbag2 write one, with a topic in JSON beside the pictures."""
+    with path.open("wb") as file:
+        writer = Writer(file, **options)
+        writer.start(profile)
+        notes = writer.register_channel("/note", "json", writer.register_schema("Note", "jsonschema", b"{}"))
+        writer.add_message(notes, 1, b"{}", 1)
+        channel = writer.register_channel("cam", encoding, writer.register_schema(kind, "ros2msg", b""))
+        for index, data in enumerate(messages):
+            writer.add_message(channel, index + 1, data, index + 1)
+        writer.finish()
+    return path
+
+
+def serialized(index, *fields, ros1=False):
+    """A message that begins as a header does, stamped SENT + index. Its fields are strings, byte arrays and uint32s."""
+    data = struct.pack("<I", index) * ros1 + struct.pack("<II", SENT + index, 123)
+    for field in ("optical", *fields):
+        field = field.encode() + b"\0" * (not ros1) if isinstance(field, str) else field
+        data += bytes(0 if ros1 else -len(data) % 4)
+        data += struct.pack("<I", field) if isinstance(field, int) else struct.pack("<I", len(field)) + field
+    return data if ros1 else b"\0\1\0\0" + data
+
+
+@pytest.mark.parametrize("options", [{}, {"use_chunking": False}, {"use_statistics": False}])
+@pytest.mark.parametrize(("profile", "encoding"), [("ros2", "cdr"), ("ros1", "ros1"), ("", "cdr")])
+def test_mcap_files_from_other_tools(tmp_path, profile, encoding, options):
+    ros1 = encoding == "ros1"
+    messages = [
+        serialized(i, "png", png(picture)[2]["data"].tobytes(), ros1=ros1) for i, picture in enumerate(PICTURES)
+    ]
+    kind = "sensor_msgs/CompressedImage" if ros1 else "sensor_msgs/msg/CompressedImage"
+    assert_all_read(path := write_mcap(tmp_path / "a.mcap", kind, messages, profile, encoding, **options))
+    (packed := tmp_path / "a_0.mcap.zstd").write_bytes(zstandard.compress(path.read_bytes()))
+    assert_all_read(packed)
+
+
+CLIP = moving_disc(12, 96, 64)
+VIDEO_FIELDS = {
+    "sensor_msgs/msg/CompressedImage": lambda name, data: (name, data),
+    "foxglove_msgs/msg/CompressedVideo": lambda name, data: (data, name),
+}
+
+
+def video_packets(codec="libx264", b_frames=0):
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.framerate, encoder.time_base = 96, 64, "yuv420p", 25, FRAME
+    encoder.gop_size, encoder.max_b_frames = 6, b_frames
+    pictures = [av.VideoFrame.from_ndarray(image, "bgr24") for image in CLIP]
+    for index, picture in enumerate(pictures):
+        picture.pts = index
+    return [bytes(packet) for picture in (*pictures, None) for packet in encoder.encode(picture)]
+
+
+def video_bag(folder, packets, name="h264", kind="foxglove_msgs/msg/CompressedVideo"):
+    messages = [serialized(index, *VIDEO_FIELDS[kind](name, data)) for index, data in enumerate(packets)]
+    return write_mcap(folder / "a.mcap", kind, messages)
+
+
+@pytest.mark.parametrize("kind", VIDEO_FIELDS)
+@pytest.mark.parametrize(
+    ("codec", "name", "b_frames"),
+    [("libx264", "h264", 0), ("libx264", "H.264", 3), ("libx265", "h265", 2), ("libvpx-vp9", "vp9", 0)],
+)
+def test_video_in_a_bag(tmp_path, kind, codec, name, b_frames):
+    captures = read(video_bag(tmp_path, video_packets(codec, b_frames), name, kind))
+    assert [(c.seq, c.stamp, c.frame_id) for c in captures] == [(i, Stamp(SENT + i, 123), "optical") for i in range(12)]
+    nearest = [np.argmin([cv2.absdiff(capture.image, image).mean() for image in CLIP]) for capture in captures]
+    assert nearest == list(range(12))
+
+
+def test_video_is_read_from_its_first_key_frame(tmp_path):
+    packets = video_packets()
+    captures = read(video_bag(tmp_path, packets[2:]))
+    assert [(capture.seq, capture.stamp.sec) for capture in captures] == [(i, SENT + i) for i in range(4, 10)]
+    with pytest.raises(InputError, match="no key frame"):
+        read(video_bag(tmp_path, packets[2:5]))
+
+
+def test_a_damaged_video_message_is_reported(tmp_path):
+    packets = video_packets()
+    packets[6] = packets[6][: len(packets[6]) // 2]
+    frames = read(video_bag(tmp_path, packets))
+    assert "image 6 can't be decoded" in frames[6].cause
+    assert [frame.seq for frame in frames[:6]] == list(range(6))
 
 
 @pytest.fixture
@@ -148,7 +245,7 @@ def test_a_wrong_topic_lists_the_right_ones(folder):
 
 
 def test_a_bag_without_images(tmp_path):
-    with pytest.raises(InputError, match="holds no Image or CompressedImage"):
+    with pytest.raises(InputError, match="holds no Image, CompressedImage"):
         read(write_bag(tmp_path / "walk.bag", {}))
 
 

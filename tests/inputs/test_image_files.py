@@ -2,19 +2,24 @@
 
 import os
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
 from sfg_plugins.sources.images import Images
 from sfg_stream import Labeler
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.image_files import decode_image, read_image
+from sfg_stream.inputs.image_files import decode_image, images_in, read_image
 from sfg_stream.vision.pixels import PixelConverter
 from support import read_labels, refusal, sfg
+
+pillow_heif.register_heif_opener()
 
 WIDENINGS = {
     "8 bits": lambda v: v,
@@ -123,14 +128,92 @@ def test_a_huge_image_is_refused_by_its_header(tmp_path):
     assert "past the limit of 128 megapixels" in refusal("run", path, "--preset", "paper")
 
 
+def test_reading_leaves_pillow_as_it_was(tmp_path, photo):
+    Image.fromarray(photo[:64, :64]).save(path := tmp_path / "a.heic")
+    script = (
+        "import sys, pathlib; from PIL import Image; limit = Image.MAX_IMAGE_PIXELS;"
+        "from sfg_stream.inputs.image_files import read_image; read_image(pathlib.Path(sys.argv[1]));"
+        "assert Image.MAX_IMAGE_PIXELS == limit and 'HEIF' not in Image.OPEN"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif", ".heic"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientation_is_applied(tmp_path, photo, orientation):
+def test_exif_orientation_is_applied(tmp_path, orientation, suffix):
+    stored = Image.fromarray(np.kron(np.uint8([[0, 80], [160, 240]]), np.ones((32, 48), np.uint8))).convert("RGB")
+    stored.getexif()[0x0112] = orientation
+    stored.info["exif"] = stored.getexif().tobytes()
+    stored.save(path := tmp_path / f"a{suffix}", exif=stored.info["exif"])
+    assert cv2.absdiff(read_image(path), np.array(ImageOps.exif_transpose(stored))).mean() < 3
+
+
+def test_deep_colour_is_turned_too(tmp_path, photo):
     exif = Image.Exif()
-    exif[0x0112] = orientation
-    Image.fromarray(photo).save(path := tmp_path / "a.jpg", exif=exif)
-    with Image.open(path) as stored:
-        upright = np.array(ImageOps.exif_transpose(stored))[..., ::-1]
-    assert cv2.absdiff(read_image(path), upright).mean() < 1
+    exif[0x0112] = 6
+    png = encode(deep := widen(photo, "10 bits shifted"), ".png")
+    (path := tmp_path / "a.png").write_bytes(png[:33] + png_chunk(b"eXIf", exif.tobytes()[6:]) + png[33:])
+    assert np.array_equal(read_image(path), np.rot90(deep, -1))
+
+
+def test_a_folder_of_phone_photos_is_read_whole(tmp_path, photo):
+    picture = Image.fromarray(photo[..., ::-1])
+    picture.save(tmp_path / "1.HEIC", thumbnails=[64], tile_size=128, enc_params={"preset": "ultrafast"})
+    picture.save(tmp_path / "2.avif")
+    # Phones add a gain map or a depth map to a JPEG as a second picture.
+    picture.save(tmp_path / "3.jpg", "MPO", save_all=True, append_images=[picture.reduce(2)])
+    captures = list(Images(str(tmp_path)).frames())
+    assert [capture.name for capture in captures] == ["1.HEIC", "2.avif", "3.jpg"]
+    assert all(cv2.absdiff(capture.image, photo).mean() < 6 for capture in captures)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".heic", ".webp", ".png", ".avif"])
+def test_every_page_is_a_frame(tmp_path, suffix):
+    first, *rest = [Image.new("RGB", (64, 48), (level, 90, 20)) for level in (0, 100, 200)]
+    first.save(path := tmp_path / f"a{suffix}", save_all=True, append_images=rest, duration=[100, 250, 50])
+    captures = list((source := Images(str(path))).frames())
+    assert source.total == 3
+    assert [capture.name for capture in captures] == [f"a#{number}{suffix}" for number in range(3)]
+    assert np.allclose([capture.image[9, 9, :3] for capture in captures], [(20, 90, r) for r in (0, 100, 200)], atol=5)
+    stamps = [capture.stamp and capture.stamp.nanoseconds // 10**6 for capture in captures]
+    assert stamps == ([None] * 3 if suffix in (".tif", ".heic") else [0, 100, 350])
+    first.save(tmp_path / "b.bmp")
+    assert [capture.stamp for capture in Images(str(tmp_path)).frames()] == [None] * 4
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [("u2", 1), ("u2", 3), ("i2", 1), ("f4", 1), ("f4", 3), ("f8", 1)])
+def test_deep_pages_keep_their_values(tmp_path, dtype, channels):
+    pages = np.random.default_rng(0).integers(0, 1024, (3, 24, 32, channels)).squeeze().astype(dtype)
+    cv2.imwritemulti(str(path := tmp_path / "a.tif"), list(pages), [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    assert np.array_equal([capture.image for capture in Images(str(path)).frames()], pages)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png"])
+def test_pages_that_are_cut_off_are_reported(tmp_path, photo, suffix):
+    first, *rest = [Image.fromarray(photo + level) for level in range(3)]
+    first.save(path := tmp_path / f"a{suffix}", save_all=True, append_images=rest)
+    os.truncate(path, path.stat().st_size * 5 // 6)
+    photo_file = tmp_path / "b.bmp"
+    first.save(photo_file)
+    *_, fault, last = Images(str(tmp_path)).frames()
+    assert (f"{path} is" in fault.cause, last.name) == (True, photo_file.name)
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        "1700000000.05 1700000000.1 1700000000.15 1700000000.2 1700000001 1700000001.5",
+        "t0.0s t0.25s t0.5s t9.75s t10.0s",
+        "cam_12-30-05.125 cam_12-30-05.5 cam_12-30-06.0",
+        "0.050 0.100 0.950 1.000",
+        "take1.8 take1.9 take1.10 take1.11 take2.1",
+        "2024.1.9 2024.1.15 2024.2.1 2024.11.1",
+    ],
+)
+def test_names_that_are_times_or_counters_are_put_in_order(tmp_path, stems):
+    for stem in stems.split():
+        (tmp_path / f"{stem}.jpg").touch()
+    assert [path.stem for path in images_in(tmp_path)] == stems.split()
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGBA", "P", "1", "CMYK"])
@@ -170,6 +253,57 @@ def test_a_sensor_that_starts_dark_is_rescaled_once_unless_its_bits_are_given():
         assert np.array_equal(told(frame), frame >> 4)
 
 
+def warm_disc(cold, warm, dtype, noise=0.01, seed=0):
+    disc = cv2.circle(np.zeros((120, 160)), (70, 60), 30, 1, -1)
+    return (cold + (warm - cold) * (disc + np.random.default_rng(seed).normal(0, noise, disc.shape))).astype(dtype)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize(
+    ("cold", "warm", "dtype"),
+    [
+        (21_500, 22_000, "u2"),
+        (7900, 8100, "u2"),
+        (-800, 1700, "i2"),
+        (293_000, 310_000, "i4"),
+        (0.2, 5, "f4"),
+        (-8, 17, "f4"),
+        (21.5, 26.5, "f2"),
+        (293, 310, "f8"),
+    ],
+)
+def test_measurements_show_their_contrast(cold, warm, dtype, noise):
+    image = PixelConverter()(warm_disc(cold, warm, dtype, noise))
+    assert image[5, 5] < 50 < 200 < image[60, 70]
+
+
+def test_a_thermal_image_gets_its_outline_despite_dead_pixels():
+    image = warm_disc(21_500, 22_000, "u2")
+    image[7, 9], image[100, 20] = 0, 65_535
+    points = np.concatenate([contour.points for contour in Labeler(preset="paper")(image).contours])
+    assert len(points) > 10
+    assert np.abs(np.hypot(*(points - (70, 60)).T) - 30).max() < 3
+
+
+def test_a_thermal_stream_keeps_its_scale_until_the_scene_changes():
+    convert, backgrounds, rescaled = PixelConverter(), [], []
+    for index, warm in enumerate([22_000, 21_900, 22_030, 21_700] * 2 + [40_000] * 2 + [22_000] * 40):
+        image = warm_disc(21_500, warm, "u2", 5 / (warm - 21_500), index)
+        backgrounds.append(np.median(shown := convert(image)))
+        rescaled += [index] * convert.rescaled
+    assert rescaled == [8, 39]
+    assert np.ptp(backgrounds[:8]) <= 1
+    assert shown[60, 70] > 200
+
+
+@pytest.mark.parametrize("form", [np.uint8, np.uint16, np.float32, lambda image: image / 255])
+def test_a_dark_picture_is_not_taken_for_a_measurement(photo, form):
+    assert np.array_equal(PixelConverter()(form(photo // 10)), photo // 10)
+    convert = PixelConverter()
+    fading_in = [convert(form(image)) for image in (photo * 0, photo // 80, photo)]
+    assert np.array_equal(fading_in[-1], photo)
+
+
 def test_labeler_takes_arrays_of_any_usual_form(photo):
     frozen = photo.copy()
     frozen.flags.writeable = False
@@ -200,7 +334,7 @@ def test_labeler_takes_arrays_of_any_usual_form(photo):
         (np.zeros((3, 48, 64), np.uint8), r"not \(3, 48, 64\)"),
         (np.zeros((0, 5), np.uint8), "empty"),
         (np.full((4, 4), np.nan), "nan"),
-        (np.full((4, 4), -2.1), "should lie in"),
+        (np.full((4, 4), -np.inf), "should be finite"),
         (np.zeros((4, 4), complex), "complex"),
         (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "past the limit"),
     ],

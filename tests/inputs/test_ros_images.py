@@ -70,6 +70,21 @@ def test_both_yuv_orders(encoding, order):
     assert np.abs(image[:, 1::2] - (0, 0, 207)).max() <= 2
 
 
+@pytest.mark.parametrize("padding", [0, 4])
+@pytest.mark.parametrize(("encoding", "chroma"), [("nv12", (90, 240)), ("nv21", (240, 90))])
+def test_yuv_with_the_colours_in_a_plane_of_their_own(encoding, chroma, padding):
+    planes = np.vstack([flat([81])[..., 0], np.tile(np.uint8(chroma), (HEIGHT // 2, WIDTH // 2))])
+    assert np.abs(to_array(image_message(planes, encoding, padding, height=HEIGHT)) - np.array([0, 0, 255])).max() <= 2
+
+
+def test_nv24_and_a_height_that_counts_the_colour_rows():
+    def planes(rows):
+        return np.vstack([flat([81])[..., 0], np.tile(np.uint8([90, 240]), (rows, WIDTH // 2))])
+
+    for message in image_message(planes(2 * HEIGHT), "nv24", height=HEIGHT), image_message(planes(4), "nv12"):
+        assert np.abs(to_array(message) - flat((0, 0, 255), int)).max() <= 20
+
+
 @pytest.mark.parametrize("big_endian", [False, True])
 @pytest.mark.parametrize(("encoding", "dtype"), [("mono8", np.uint8), ("mono16", np.uint16), ("16UC1", np.uint16)])
 def test_gray_keeps_every_value(encoding, dtype, big_endian):

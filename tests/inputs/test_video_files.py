@@ -1,4 +1,4 @@
-"""Video files: OpenCV's pixels, upright, with true times, and called incomplete exactly when they are."""
+"""Video files: as players show them, with true times, and called incomplete exactly when they are."""
 
 import shutil
 import struct
@@ -32,16 +32,18 @@ KINDS = {
 }
 
 
-def write_video(path, frames=FRAMES, codec="libx264", pix_fmt="yuv420p", times=None, options=None, tags=None):
-    """`times` are in milliseconds, and 25 fps if left out."""
+def write_video(
+    path, frames=FRAMES, codec="libx264", pix_fmt="yuv420p", times=None, options=None, tags=None, size=None
+):
+    """`times` are in milliseconds, and 25 fps if left out. With `size`, the frames are PyAV's own."""
     with av.open(str(path), "w", options=options or {}) as container:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
         stream = container.add_stream(codec, 25, options={"g": "10", **quiet, **(tags or {})})
-        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = size or frames[0].shape[:2]
         stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.time_base = Fraction(1, 1000 if times else 25)
         for index, image in enumerate(frames):
-            picture = av.VideoFrame.from_ndarray(image, format="bgr24")
+            picture = image if size else av.VideoFrame.from_ndarray(image, format="bgr24")
             picture.pts, picture.time_base = times[index] if times else index, stream.codec_context.time_base
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
@@ -55,14 +57,11 @@ def read(path):
     return [r for r in results if isinstance(r, Capture)], [r.cause for r in results if not isinstance(r, Capture)]
 
 
-def assert_same_as_opencv(path):
+def assert_shows(path, frames=FRAMES):
     captures, faults = read(path)
     assert not faults
-    reference = cv2.VideoCapture(str(path))
-    reference.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-    for capture in captures:
-        assert np.array_equal(capture.image, reference.read()[1])
-    assert not reference.read()[0]
+    for capture, frame in zip(captures, frames, strict=True):
+        assert cv2.absdiff(cv2.blur(capture.image, (5, 5)), cv2.blur(frame, (5, 5))).mean() < 4
     return captures
 
 
@@ -77,7 +76,7 @@ def video(request, tmp_path_factory):
 
 
 def test_a_whole_file_gives_every_frame_and_its_time(video):
-    captures = assert_same_as_opencv(video)
+    captures = assert_shows(video)
     assert [capture.seq for capture in captures] == list(range(40))
     assert [capture.stamp.nanoseconds for capture in captures] == [40_000_000 * n for n in range(40)]
 
@@ -117,28 +116,120 @@ def test_a_small_hole_in_one_frame_is_reported_by_number(tmp_path, codec):
         assert ([capture.seq for capture in captures], faults) == ([0, 1, 2, 4], [f"{path}: frame 3 can't be decoded"])
 
 
+# The other formats don't say where their content ends.
+@pytest.mark.parametrize("video", sorted(set(KINDS) - {"unfinalised.mkv", "h264.ts", "h264.flv"}), indirect=True)
 def test_trailing_extras_are_no_damage(video, tmp_path):
-    if video.name in ("unfinalised.mkv", "h264.ts", "h264.flv"):
-        pytest.skip("this format doesn't say where its content ends")
     (path := tmp_path / video.name).write_bytes(video.read_bytes() + b"SEFH a phone's own notes" * 9)
     captures, faults = read(path)
     assert (len(captures), faults) == (40, [])
 
 
+@pytest.mark.parametrize(("codec", "name"), [("libx264", "a.mp4"), ("libvpx-vp9", "a.webm")])
+@pytest.mark.parametrize(
+    ("tags", "yuv"),
+    [
+        ({"colorspace": "smpte170m"}, (123, 81, 178)),
+        ({"colorspace": "bt709"}, (117, 86, 175)),
+        ({"colorspace": "bt709", "color_range": "pc"}, (118, 81, 181)),
+    ],
+)
+def test_colours_follow_the_videos_tags(tmp_path, codec, name, tags, yuv):
+    picture = av.VideoFrame.from_ndarray(np.repeat(np.uint8(yuv), (4096, 1024, 1024)).reshape(96, 64), "yuv420p")
+    path = write_video(tmp_path / name, [picture], codec, tags=tags, size=(64, 64))
+    assert np.abs(read(path)[0][0].image.astype(int) - (30, 102, 202)).max() <= 4
+
+
 @pytest.mark.parametrize(
     "settings",
     [
-        {"tags": {"colorspace": "bt709", "color_primaries": "bt709", "color_trc": "bt709"}},
-        {"tags": {"color_range": "pc"}},
-        {"pix_fmt": "yuv444p", "frames": [frame[:119, :157] for frame in FRAMES]},
+        {"pix_fmt": "yuv444p", "frames": [frame[:119, :157] for frame in FRAMES[:3]]},
         {"pix_fmt": "yuv420p10le", "codec": "libx265", "frames": FRAMES[:8]},
-        {"tags": {"colorspace": "bt709"}, "frames": [np.zeros_like(FRAMES[0])] * 3 + FRAMES},
-        {"tags": {"colorspace": "bt709"}, "frames": [FRAMES[0][..., [0, 0, 0]], *FRAMES]},
     ],
-    ids=["bt709", "full range", "odd size", "10-bit HEVC", "from black", "from gray"],
+    ids=["odd size", "10-bit HEVC"],
 )
-def test_pixels_are_opencvs_whatever_the_colour_coding(tmp_path, settings):
-    assert_same_as_opencv(write_video(tmp_path / "a.mp4", **settings))
+def test_other_pixel_formats_show_their_picture(tmp_path, settings):
+    assert_shows(write_video(tmp_path / "a.mp4", **settings), settings["frames"])
+
+
+@pytest.mark.parametrize("pix_fmt", ["gray16le", "gray12le", "gray10le", "gbrp16le"])
+def test_a_sensors_deep_values_are_kept(tmp_path, pix_fmt):
+    values = np.random.default_rng(0).integers(0, 1024, (48, 64, 3)[: 2 if "gray" in pix_fmt else 3], np.uint16)
+    picture = av.VideoFrame.from_ndarray(values, pix_fmt)
+    (capture,), _ = read(write_video(tmp_path / "a.mkv", [picture], "ffv1", pix_fmt, size=(48, 64)))
+    assert np.array_equal(capture.image, values if values.ndim == 2 else values[..., ::-1])
+
+
+@pytest.mark.parametrize("default", [1, 2])
+def test_the_main_track_is_read_and_not_a_preview(tmp_path, default):
+    with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
+        tracks = [container.add_stream("mpeg4", 25) for _ in range(3)]
+        for index, (track, width) in enumerate(zip(tracks, (32, 64, 96), strict=True)):
+            track.codec_context.width, track.codec_context.height = width, 48
+            track.disposition = int(index == default)
+        for track in tracks:
+            container.mux(track.encode(av.VideoFrame.from_ndarray(FRAMES[0], "bgr24")) + track.encode())
+    assert [capture.image.shape[1] for capture in read(path)[0]] == [32 + 32 * default]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg2video"])
+def test_joined_segments_are_one_whole_video(tmp_path, codec):
+    parts = [write_video(tmp_path / "part.ts", FRAMES[n : n + 13], codec).read_bytes() for n in (0, 13, 26)]
+    (path := tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    captures = assert_shows(path, FRAMES[:39])
+    assert [(c.seq, c.stamp.nanoseconds, c.reset) for c in captures] == [
+        (n, 40_000_000 * n, n in (13, 26)) for n in range(39)
+    ]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_lost_transport_packet_is_blamed_on_its_own_frame(tmp_path, codec):
+    path = write_video(tmp_path / "a.ts", codec=codec)
+    spans = packet_spans(path)
+    hit = max(range(7, 15), key=lambda index: spans[index][1])
+    data, start = path.read_bytes(), spans[hit][0] + 188
+    with av.open(str(path)) as container:
+        times = [packet.pts for packet in container.demux(video=0) if packet.size]
+    path.write_bytes(data[:start] + data[start + 188 :])
+    captures, faults = read(path)
+    assert faults
+    assert sorted(times).index(times[hit]) not in [capture.seq for capture in captures]
+    assert [capture.seq for capture in captures[:6]] == list(range(6))
+    assert all(capture.stamp.nanoseconds == 40_000_000 * capture.seq for capture in captures)
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_damage_that_the_hevc_decoder_notices_is_reported(tmp_path, monkeypatch, threaded):
+    monkeypatch.setattr("sfg_stream.inputs.video_decoding._THREADED_PIXELS", 0 if threaded else 10**9)
+    slices = {"x265-params": "log-level=none:slices=2:ctu=16:bframes=0:scenecut=0"}
+    path = write_video(tmp_path / "a.mp4", codec="libx265", tags=slices)
+    assert_shows(path)
+    data, (start, size), reported = path.read_bytes(), packet_spans(path)[10], 0
+    for seed in range(8):
+        position = start + 40 + 20 * seed
+        path.write_bytes(data[:position] + np.random.default_rng(seed).bytes(size // 8) + data[position + size // 8 :])
+        captures, faults = read(path)
+        assert bool(faults) == (10 not in [capture.seq for capture in captures])
+        assert all(capture.stamp.nanoseconds == 40_000_000 * capture.seq for capture in captures)
+        reported += bool(faults)
+    assert reported >= 2
+
+
+def test_hevc_from_a_camera_with_malformed_notes_is_read(tmp_path):
+    data = write_video(path := tmp_path / "a.hevc", FRAMES[:5], "libx265", tags={"g": "1"}).read_bytes()
+    key_slice, overlong_note = b"\0\0\1\x28\1", b"\0\0\1\x4e\1\5\xf0abc\x80"
+    assert data.count(key_slice) == 5
+    path.write_bytes(data.replace(key_slice, overlong_note + key_slice))
+    assert_shows(path, FRAMES[:5])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [("a.mjpeg", "mjpeg", "yuvj420p"), ("a.h264", "libx264", "yuv420p"), ("a.hevc", "libx265", "yuv420p")],
+)
+def test_a_raw_stream_has_no_times_of_its_own(tmp_path, name, codec, pix_fmt):
+    path = write_video(tmp_path / name, FRAMES[:5], codec, pix_fmt)
+    assert [capture.stamp for capture in assert_shows(path, FRAMES[:5])] == [None] * 5
+    assert [capture.stamp for capture in read(path.rename(tmp_path / "dump"))[0]] == [None] * 5
 
 
 def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
@@ -153,15 +244,19 @@ def test_interlaced_video_shows_its_picture(tmp_path):
     assert cv2.absdiff(captures[5].image, FRAMES[5]).mean() < 10
 
 
+@pytest.mark.parametrize("mirror", [1, -1])
 @pytest.mark.parametrize(("turns", "cos", "sin"), [(0, 1, 0), (1, 0, 1), (2, -1, 0), (3, 0, -1)])
-def test_phone_video_comes_upright(tmp_path, turns, cos, sin):
+def test_phone_video_comes_as_players_show_it(tmp_path, turns, cos, sin, mirror):
     upright = FRAMES[0].copy()
     upright[:30, :40] = 255
-    data = bytearray(write_video(path := tmp_path / "a.mp4", [np.rot90(upright, turns).copy()] * 2).read_bytes())
-    # The track's matrix tells players to turn the stored picture clockwise.
-    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, cos << 16, sin << 16, 0, -sin << 16, cos << 16)
+    stored = [np.rot90(upright, turns).copy()] * 2
+    data = bytearray(write_video(path := tmp_path / "a.mp4", stored, tags={"aspect": "4/3"}).read_bytes())
+    # The track's matrix tells players to turn the stored picture clockwise, and then perhaps to mirror it.
+    matrix = mirror * cos << 16, sin << 16, 0, -mirror * sin << 16, cos << 16
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, *matrix)
     path.write_bytes(data)
-    assert cv2.absdiff(read(path)[0][1].image, upright).mean() < 10
+    captures = assert_shows(path, [upright[:, ::mirror]] * 2)
+    assert captures[1].pixel_aspect == pytest.approx(3 / 4 if turns % 2 else 4 / 3)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
@@ -174,7 +269,7 @@ def test_a_variable_rate_keeps_the_containers_times(tmp_path, name):
 
 def test_an_edit_list_that_hides_frames_is_no_damage(tmp_path):
     path = write_video(tmp_path / "trimmed.mp4", times=[40 * (n - 7) for n in range(40)])
-    captures = assert_same_as_opencv(path)
+    captures = assert_shows(path, FRAMES[7:])
     assert len(packet_spans(path)) > len(captures) == 33
 
 
@@ -190,8 +285,12 @@ def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
 
 @needs_data
 @pytest.mark.parametrize("name", ["cars.mp4", "phone-rotated-variable-rate.mp4"])
-def test_real_footage_gives_opencvs_pixels(name):
-    assert_same_as_opencv(DATA / "videos" / name)
+def test_real_footage_is_read_whole(name):
+    captures, faults = read(path := DATA / "videos" / name)
+    reference = cv2.VideoCapture(str(path))
+    reference.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+    assert all(cv2.absdiff(capture.image, reference.read()[1]).mean() < 4 for capture in captures)
+    assert not (faults or reference.read()[0])
 
 
 @needs_data

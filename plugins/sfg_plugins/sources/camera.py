@@ -13,7 +13,7 @@ import cv2
 from msgspec import Meta
 
 from sfg_stream.errors import InputError, SourceLost
-from sfg_stream.inputs.image_files import natural_order
+from sfg_stream.inputs.image_files import in_natural_order
 from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Source
 from sfg_stream.vision.limits import MAX_FRAME_SIDE
@@ -120,7 +120,7 @@ def _open(device: str) -> cv2.VideoCapture:
     if not _V4L2:
         cause = f"it doesn't exist, {cause}"
     elif not Path(device).exists():
-        others = ", ".join(map(str, sorted(Path("/dev").glob("video*"), key=natural_order)))
+        others = ", ".join(map(str, in_natural_order(list(Path("/dev").glob("video*")))))
         cause = f"it doesn't exist, but {others} can be tried" if others else "no camera is connected"
     elif not os.access(device, os.R_OK | os.W_OK):
         cause = "permission denied; join the group that owns it, usually 'video'"

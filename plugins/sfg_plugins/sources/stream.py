@@ -19,7 +19,6 @@ from sfg_stream.inputs.opening import existing_path
 from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.text.redaction import redact
-from sfg_stream.vision.limits import MAX_FRAME_PIXELS, check_frame_size
 
 if TYPE_CHECKING:
     import av
@@ -51,20 +50,19 @@ class Stream(Source):
         ca_file: str | None = None,
         verify_tls: bool = True,
     ) -> None:
-        from sfg_stream.inputs.video_colours import BgrConverter
+        from sfg_stream.inputs.ffmpeg import SIZE_LIMIT, PictureConverter
 
-        self._to_bgr = BgrConverter()
         self._name, self._timeout, self._open_timeout = redact(uri), timeout, open_timeout
         self._container = self._open(uri, {"rtsp_transport": transport, **_tls_options(verify_tls, ca_file)})
         try:
-            self._check_content(uri)
+            self._track = self._live_track(uri)
         except InputError:
             self._container.close()
             raise
-        self._decoder = self._container.streams.video[0].codec_context
+        self._decoder, self._convert = self._track.codec_context, PictureConverter(self._track)
         # Frame threads would each hold a frame back.
         self._decoder.thread_type = "SLICE"
-        self._decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        self._decoder.options = dict(SIZE_LIMIT)
         self._waiting: deque[_Arrival] = deque(maxlen=_MAX_WAITING_PACKETS)
         self._changed = threading.Condition()
         self._loss: str | None = None
@@ -112,28 +110,28 @@ class Stream(Source):
                 cause += "; if its certificate is self-signed, name it in the source's ca_file"
         raise InputError(f"can't open {self._name}: {cause}")
 
-    def _check_content(self, uri: str) -> None:
+    def _live_track(self, uri: str) -> "av.VideoStream":
+        from sfg_stream.inputs.ffmpeg import main_track
+
         container = self._container
-        if not container.streams.video or container.streams.video[0].codec_context is None:
+        if (track := main_track(container)) is None:
             raise InputError(f"{self._name} has no video that can be decoded")
         if uri.lower().startswith("http") and (container.duration or (container.size or 0) > 0):
             raise InputError(f"{self._name} is a file, not a live stream: download it, and give its path")
         if container.format.name in ("hls", "dash"):
             raise InputError(f"{self._name} sends seconds of video at a time: use the camera's RTSP or MJPEG address")
-        decoder = container.streams.video[0].codec_context
-        if decoder.width:
-            check_frame_size(decoder.width, decoder.height)
+        return track
 
     def _receive(self) -> None:
         loss = "closed the connection"
         try:
             with self._container as container:
-                video, numbers = container.streams.video[0], itertools.count()
+                numbers = itertools.count()
                 # Every stream's packets, so that closing is noticed even while only sound comes.
                 for packet in container.demux():
                     if self._closing:
                         return
-                    if packet.size and packet.stream is video:
+                    if packet.size and packet.stream is self._track:
                         self._keep(_Arrival(packet, next(numbers), Stamp.from_nanoseconds(time.time_ns())))
         except Exception as error:
             loss = f"broke off ({getattr(error, 'strerror', type(error).__name__)})"
@@ -168,7 +166,8 @@ class Stream(Source):
                 yield Unreadable(f"{self._name} sent a frame that can't be decoded")
         if newest:
             picture, arrival = newest
-            yield Capture(self._to_bgr(picture), arrival.stamp, seq=arrival.number)
+            image = self._convert(picture)
+            yield Capture(image, arrival.stamp, seq=arrival.number, pixel_aspect=self._convert.pixel_aspect)
 
 
 def _tls_options(verify: bool, ca_file: str | None) -> dict[str, str]:
