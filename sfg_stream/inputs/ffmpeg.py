@@ -78,7 +78,7 @@ class PictureConverter:
 
 def _orientation_of(picture: av.VideoFrame) -> Orientation:
     # `picture.side_data` would tie the picture into a cycle, and keep its memory until a collection.
-    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return Orientation()
     return Orientation.from_matrix(*np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].tolist())

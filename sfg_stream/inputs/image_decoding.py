@@ -27,8 +27,8 @@ _JPEG_DAMAGE = re.compile(r"Corrupt JPEG data: (?!\d+ extraneous|bad ICC)|Premat
 
 class Page(NamedTuple):
     image: np.ndarray
-    """Gray, BGR or BGRA, at the file's depth."""
-    count: int = 1
+    """Gray or BGR, at the file's depth."""
+    total: int = 1
     """How many pages the file has."""
     milliseconds: float = 0
     """How long an animation shows it."""
@@ -120,7 +120,7 @@ def _pixels(picture: Image.Image) -> np.ndarray:
         return image.astype(image.dtype.newbyteorder("="))
     mode = "L" if picture.mode == "1" else "RGBA" if picture.has_transparency_data else "RGB"
     image = np.asarray(picture if picture.mode == mode else picture.convert(mode))
-    return image if mode == "L" else cv2.cvtColor(image, cv2.COLOR_RGB2BGR if mode == "RGB" else cv2.COLOR_RGBA2BGRA)
+    return image if mode == "L" else cv2.cvtColor(image, cv2.COLOR_RGB2BGR if mode == "RGB" else cv2.COLOR_RGBA2BGR)
 
 
 def _jpeg_pixels(picture: Image.Image, file: IO[bytes]) -> np.ndarray:

@@ -66,6 +66,5 @@ def decode_image(data: bytes, name: str, flags: int = _AS_STORED, upright: bool 
 
 
 def _as_flagged(image: np.ndarray, flags: int) -> np.ndarray:
-    if image.ndim == 3 and flags != cv2.IMREAD_UNCHANGED:
-        image = image[..., :3] if flags & (cv2.IMREAD_ANYCOLOR | cv2.IMREAD_COLOR) else to_gray(image[..., :3])
+    image = image if flags & (cv2.IMREAD_ANYCOLOR | cv2.IMREAD_COLOR) else to_gray(image)
     return (image >> 8).astype(np.uint8) if image.dtype == np.uint16 and not flags & cv2.IMREAD_ANYDEPTH else image

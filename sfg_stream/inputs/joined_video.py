@@ -17,7 +17,8 @@ class Joins:
     def mend(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         if self._format.name == "mpegts":
             packets = _blame_gaps(packets)
-        return self._run_on(packets) if self._format.flags & av.format.Flags.ts_discont.value else packets
+        may_jump = av.format.Flags.ts_discont in av.format.Flags(self._format.flags)
+        return self._run_on(packets) if may_jump else packets
 
     def _run_on(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         """Where time goes back at a key frame, go on from the frame before."""

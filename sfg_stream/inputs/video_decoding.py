@@ -186,7 +186,7 @@ class _Clock:
 
     def __init__(self, stream: "av.VideoStream", container: av.ContainerFormat) -> None:
         # FFmpeg makes up 25 frames a second for these.
-        is_raw = container.flags & av.format.Flags.no_timestamps.value or container.name.endswith("_pipe")
+        is_raw = av.format.Flags.no_timestamps in av.format.Flags(container.flags) or container.name.endswith("_pipe")
         self._timeless = is_raw and container.name not in _RAW_WITH_A_RATE
         # AVI holds only the times for decoding. Frames leave the decoder in order, a fixed lag after those.
         self._by_decoding = container.name == "avi"

@@ -30,7 +30,7 @@ _OLDEST_BELIEVABLE_SECONDS = 5.0
 
 
 class Camera(Source):
-    """A camera, by index or device. Settings that are left out stay as they are."""
+    """A camera, by index or device. On Linux it is asked for 640x480 at 30 fps unless told otherwise."""
 
     live = True
     gives_away = True

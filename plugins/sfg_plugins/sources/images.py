@@ -36,8 +36,8 @@ class Images(Source):
         elapsed = period = 0.0
         try:
             for number, page in enumerate(read_pages(path)):
-                self.total += 0 if number else page.count - 1
-                name = f"{path.stem}#{number}{path.suffix}" if page.count > 1 else path.name
+                self.total += 0 if number else page.total - 1
+                name = f"{path.stem}#{number}{path.suffix}" if page.total > 1 else path.name
                 period = page.milliseconds / 1000 or period
                 timed = timed and period > 0
                 stamp = Stamp.from_seconds(elapsed) if timed else None
