@@ -75,6 +75,9 @@ class Output:
         self.check_place()
 
     def check_place(self) -> None:
+        # This raises for a name that is too long or a loop of links, which `exists` takes for a missing file.
+        with suppress(FileNotFoundError, NotADirectoryError):
+            self.path.stat()
         folder = Path(os.path.realpath(self.path)).parent if self.path.is_symlink() else self.path.parent
         if not (self.path.exists() or folder.is_dir()):
             raise InputError(f"{self}: the folder {folder} doesn't exist")

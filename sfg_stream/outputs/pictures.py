@@ -31,11 +31,8 @@ _LONGEST_VIDEO_SIDE = 16_384
 _TICKS_PER_SECOND = 60_000
 _USUAL_INTERVAL = 1 / 30
 # Each frame goes to the file as a piece that plays by itself. An MP4 becomes an ordinary one when it is closed.
-_PIECEWISE = {
-    "flush_packets": "1",
-    "movflags": "hybrid_fragmented+frag_every_frame",
-    "cluster_time_limit": "0",
-}
+_FRAGMENTS = {"movflags": "hybrid_fragmented+frag_every_frame"}
+_PIECEWISE = {".mp4": _FRAGMENTS, ".mov": _FRAGMENTS, ".mkv": {"cluster_time_limit": "0"}, ".avi": {}}
 
 
 class ImageWriter:
@@ -168,7 +165,9 @@ class VideoWriter:
 
     def _open(self, width: int, height: int) -> Any:
         rate = Fraction(1 / self._interval).limit_denominator(1001)
-        container = self._av.open(str(self._path.absolute()), "w", container_options=_PIECEWISE)
+        suffix = self._path.suffix.lower()
+        options = _PIECEWISE[suffix] | {"flush_packets": "1"}
+        container = self._av.open(str(self._path.absolute()), "w", container_options=options)
         container.metadata["comment"] = self._overlay.mark
         stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "tune": "zerolatency", "crf": "22"})
         codec = stream.codec_context
@@ -177,8 +176,7 @@ class VideoWriter:
         width, height = max(1, int(width * scale)), max(1, int(height * scale))
         codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         # AVI has no timestamps, only a rate.
-        is_avi = self._path.suffix.lower() == ".avi"
-        codec.time_base = 1 / max(rate, Fraction(10)) if is_avi else Fraction(1, _TICKS_PER_SECOND)
+        codec.time_base = 1 / max(rate, Fraction(10)) if suffix == ".avi" else Fraction(1, _TICKS_PER_SECOND)
         return stream
 
 

@@ -14,6 +14,8 @@ from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.outputs.overlay_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Overlay
 from sfg_stream.outputs.pictures import ImageWriter, VideoWriter
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 def open_pictures(path, live=False):
     overlay = Overlay(path, live=live)
