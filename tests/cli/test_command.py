@@ -3,7 +3,9 @@
 import re
 import subprocess
 import sys
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -102,3 +104,14 @@ def test_imports_point_one_way():
 def test_a_full_disk_is_reported_with_the_files_name(scene_set):
     said = sfg("run", scene_set / "images", "--preset", "paper", "--out", "/dev/full", status=1).stderr
     assert "writer: can't write /dev/full: No space left on device" in said
+
+
+def test_an_anamorphic_video_keeps_its_shape_in_the_overlay(tmp_path):
+    with av.open(str(tmp_path / "in.mp4"), "w") as video:
+        stream = video.add_stream("h264", 25)
+        stream.codec_context.width, stream.codec_context.height = 64, 48
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        video.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))) + stream.encode(None))
+    sfg("run", "in.mp4", "--preset", "paper", "--overlay", "out.mp4", cwd=tmp_path)
+    with av.open(str(tmp_path / "out.mp4")) as video:
+        assert video.streams.video[0].sample_aspect_ratio == Fraction(4, 3)
