@@ -1,14 +1,14 @@
-"""Telling from a video file's structure whether it is whole.
+"""Telling from a video or HEIF file's structure whether it is whole.
 
 Frame counts can't tell: edit lists and variable rates make them differ from what a whole file plays. But MP4, Matroska
 and AVI are chains of chunks that state their sizes, and a transport stream is a row of equal packets.
 """
 
+import os
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 _LONGEST_HEADER = 16
 _MP4_BOXES = (b"mdat", b"moov", b"moof")
@@ -32,24 +32,24 @@ class Fault:
         return "is cut off" if self.cut_off else f"is damaged at byte {self.position:,}"
 
 
-def structural_fault(path: Path) -> Fault | None:
+def structural_fault(file: IO[bytes]) -> Fault | None:
     """None for a file that is whole or of a format that can't show it."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        start = file.read(1024)
-        if start[4:8] in (b"ftyp", b"wide", *_MP4_BOXES):
-            return _walk(file, size, _mp4_box)
-        if start.startswith(b"\x1a\x45\xdf\xa3"):
-            return _walk(file, size, _ebml_element)
-        if start.startswith(b"RIFF") and start[8:12] == b"AVI ":
-            return _walk(file, size, _riff_chunk)
-        for packet, offset in ((188, 0), (192, 4)):
-            if start[offset::packet].startswith(3 * _TS_SYNC):
-                return _check_packets(file, size, packet, offset)
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    start = file.read(1024)
+    if start[4:8] in (b"ftyp", b"wide", *_MP4_BOXES):
+        return _walk(file, size, _mp4_box)
+    if start.startswith(b"\x1a\x45\xdf\xa3"):
+        return _walk(file, size, _ebml_element)
+    if start.startswith(b"RIFF") and start[8:12] == b"AVI ":
+        return _walk(file, size, _riff_chunk)
+    for packet, offset in ((188, 0), (192, 4)):
+        if start[offset::packet].startswith(3 * _TS_SYNC):
+            return _check_packets(file, size, packet, offset)
     return None
 
 
-def _check_packets(file: BinaryIO, size: int, packet: int, offset: int) -> Fault | None:
+def _check_packets(file: IO[bytes], size: int, packet: int, offset: int) -> Fault | None:
     """Each packet has a sync byte at `offset`."""
     file.seek(0)
     while block := file.read(packet * _TS_PACKETS_A_READ):
@@ -59,7 +59,7 @@ def _check_packets(file: BinaryIO, size: int, packet: int, offset: int) -> Fault
     return Fault(True, size - size % packet) if size % packet else None
 
 
-def _walk(file: BinaryIO, size: int, parse: _Parser) -> Fault | None:
+def _walk(file: IO[bytes], size: int, parse: _Parser) -> Fault | None:
     """Whatever trails the content is ignored: phones and recorders put extras there."""
     position = stated_end = 0
     open_ended = False

@@ -7,6 +7,7 @@ in the damaged part of a JPEG without an error, so simplejpeg decodes those.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 from typing import IO, Any, NamedTuple
 
 import cv2
@@ -15,12 +16,14 @@ import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sfg_stream.errors import InputError
+from sfg_stream.inputs.containers import structural_fault
 from sfg_stream.inputs.orientation import Orientation
 from sfg_stream.vision.limits import FRAME_LIMIT, check_frame_size
 
 # Not all that Pillow knows: some of the others run outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_KIND_OF_PAGE, _PREVIEW = ExifTags.Base.NewSubfileType, 1
 # The decoder's other complaints, such as stray bytes between segments, are harmless and common with webcams.
 _JPEG_DAMAGE = re.compile(r"Corrupt JPEG data: (?!\d+ extraneous|bad ICC)|Premature end")
 
@@ -53,16 +56,21 @@ def decode_pages(file: IO[bytes], name: str, upright: bool = True) -> Iterator[P
 
 def _pages(file: IO[bytes], upright: bool) -> Iterator[Page]:
     picture = _open(file)
-    if picture is None or _is_too_deep(picture):
-        yield from _opencv_pages(file, upright)
-        return
-    numbers = _page_numbers(picture)
-    for number in numbers:
-        picture.seek(number)
-        check_frame_size(*picture.size)
-        image = _jpeg_pixels(picture, file) if picture.format in ("JPEG", "MPO") else _pixels(picture)
-        image = _orientation(picture).apply(image) if upright else image
-        yield Page(image, len(numbers), picture.info.get("duration") or 0)
+    is_for_opencv = picture is None or _is_too_deep(picture)
+    numbers, fault = _page_numbers(picture) if picture else ([], None)
+    if is_for_opencv:
+        pages = _opencv_pages(file, upright)
+        yield from pages
+        fault = fault or (EOFError() if len(pages) < len(numbers) else None)
+    else:
+        for number in numbers:
+            picture.seek(number)
+            check_frame_size(*picture.size)
+            image = _jpeg_pixels(picture, file) if picture.format in ("JPEG", "MPO") else _pixels(picture)
+            image = _orientation(picture).apply(image) if upright else image
+            yield Page(image, len(numbers), picture.info.get("duration") or 0)
+    if fault:
+        raise fault
 
 
 def _open(file: IO[bytes]) -> Any:
@@ -75,6 +83,9 @@ def _open(file: IO[bytes]) -> Any:
             return None
         if start[4:8] != b"ftyp":
             raise
+        # The decoder would leave the missing tiles blank.
+        if structural_fault(file):
+            raise EOFError("truncated") from None
         # Used directly, since registering it would change Pillow for the whole program.
         from pillow_heif import HeifImageFile
 
@@ -97,20 +108,23 @@ def _is_too_deep(picture: Any) -> bool:
     return picture.format in ("PPM", "JPEG2000")
 
 
-def _page_numbers(picture: Any) -> list[int]:
-    """Without the previews, tiles and gain maps that are stored as further pages."""
+def _page_numbers(picture: Any) -> tuple[list[int], Exception | None]:
+    """Without previews, tiles and gain maps; and the error, if the list of pages breaks off."""
     first, size = picture.tell(), picture.size
-    numbers = range(1 if picture.format == "MPO" else getattr(picture, "n_frames", 1))
     if picture.format not in ("TIFF", "HEIF"):
+        total = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
         # An animated PNG may begin with a picture for viewers that can't play it.
-        return list(numbers[bool(picture.info.get("default_image")) :]) or [first]
-    pages = []
-    for number in numbers:
-        picture.seek(number)
-        is_preview = picture.format == "TIFF" and picture.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
-        if not is_preview and (picture.format == "TIFF" or picture.size == size):
-            pages.append(number)
-    return pages or [first]
+        return list(range(bool(picture.info.get("default_image")), total)) or [first], None
+    numbers = []
+    for number in count():
+        try:
+            picture.seek(number)
+        except Exception as error:
+            fault = None if isinstance(error, EOFError) else error
+            break
+        if picture.size == size if picture.format == "HEIF" else not picture.tag_v2.get(_KIND_OF_PAGE, 0) & _PREVIEW:
+            numbers.append(number)
+    return numbers or [first], fault
 
 
 def _pixels(picture: Image.Image) -> np.ndarray:

@@ -154,7 +154,10 @@ class VideoFile:
         yield av.Packet()
 
     def _fault(self) -> Fault | None:
-        return structural_fault(self._path) if self._path.is_file() else None
+        if not self._path.is_file():
+            return None
+        with self._path.open("rb") as file:
+            return structural_fault(file)
 
     def _refusal(self) -> InputError:
         if fault := self._fault():

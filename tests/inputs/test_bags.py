@@ -149,6 +149,8 @@ CLIP = moving_disc(12, 96, 64)
 VIDEO_FIELDS = {
     "sensor_msgs/msg/CompressedImage": lambda name, data: (name, data),
     "foxglove_msgs/msg/CompressedVideo": lambda name, data: (data, name),
+    # The padded name aligns the 64-bit time that follows it, before two flags.
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": lambda name, data: (96, 64, name.ljust(7), 0, 0, 0, data),
 }
 
 
@@ -170,7 +172,13 @@ def video_bag(folder, packets, name="h264", kind="foxglove_msgs/msg/CompressedVi
 @pytest.mark.parametrize("kind", VIDEO_FIELDS)
 @pytest.mark.parametrize(
     ("codec", "name", "b_frames"),
-    [("libx264", "h264", 0), ("libx264", "H.264", 3), ("libx265", "h265", 2), ("libvpx-vp9", "vp9", 0)],
+    [
+        ("libx264", "h264", 0),
+        ("libx264", "H.264", 3),
+        ("libx265", "h265", 2),
+        ("libvpx-vp9", "vp9", 0),
+        ("libsvtav1", "av1", 0),
+    ],
 )
 def test_video_in_a_bag(tmp_path, kind, codec, name, b_frames):
     captures = read(video_bag(tmp_path, video_packets(codec, b_frames), name, kind))

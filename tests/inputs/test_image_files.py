@@ -199,6 +199,21 @@ def test_pages_that_are_cut_off_are_reported(tmp_path, photo, suffix):
     assert (f"{path} is" in fault.cause, last.name) == (True, photo_file.name)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_the_pages_before_a_cut_are_kept(tmp_path, photo, dtype):
+    cv2.imwritemulti(str(path := tmp_path / "a.tif"), [photo.astype(dtype)] * 3)
+    os.truncate(path, path.stat().st_size * 5 // 6)
+    *captures, fault = Images(str(path)).frames()
+    assert np.array_equal([capture.image for capture in captures], [photo] * 2)
+    assert f"{path} is" in fault.cause
+
+
+def test_a_heic_that_lacks_tiles_is_refused(tmp_path, photo):
+    Image.fromarray(photo).save(path := tmp_path / "a.heic", tile_size=128, enc_params={"preset": "ultrafast"})
+    with pytest.raises(InputError, match="is cut off"):
+        decode_image(path.read_bytes()[:-1000], "it")
+
+
 @pytest.mark.parametrize(
     "stems",
     [
