@@ -15,7 +15,7 @@ import zmq
 import doc_examples
 from sfg_plugins.sources.push import Push
 from sfg_stream import FrameSender, InputError, Labeler, SfgError, Stamp, subscribe
-from sfg_stream.inputs.edges.pairing import EdgePairing, Waiting
+from sfg_stream.inputs.matching import Matcher
 from sfg_stream.plugin import Unreadable
 from sfg_stream.wire import pushes
 from support import free_endpoint, free_port, read_labels, refusal, running, sfg, wait_until
@@ -210,14 +210,13 @@ def test_a_frame_whose_edges_never_come(rule):
 
 @pytest.mark.parametrize(("size", "room"), [(1, 256), (2**27, 3)])
 def test_waiting_is_bounded(size, room):
-    pairing, given_up = EdgePairing(wait=1), []
+    pairing, given_up = Matcher(256, 2**28), []
     for second in range(1000):
-        pairing.add_frame(Waiting(Stamp(second, 0), second, 0, size))
-        pairing.add_edges(Waiting(Stamp(second, 1), "edges", 0, size))
-        given_up += pairing.expire(now=0)
+        given_up += pairing.add_frame(Stamp(second, 0), second, size)
+        given_up += pairing.add_partner(Stamp(second, 1), "edges", size)
     assert given_up == [(second, None) for second in range(1000 - room)]
-    assert not pairing.add_frame(Waiting(Stamp(999 - room, 1), "late", 0, size))
-    assert pairing.add_frame(Waiting(Stamp(999, 1), "in time", 0, size))[-1] == ("in time", "edges")
+    assert pairing.add_frame(Stamp(999 - room, 1), "late", size) == [(1000 - room, None)]
+    assert pairing.add_frame(Stamp(999, 1), "in time", size)[-1] == ("in time", "edges")
 
 
 def test_a_sender_outlives_its_graph_and_sends_nothing_stale():

@@ -1,6 +1,5 @@
 """Frames that another program sends."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -13,15 +12,16 @@ from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
 from sfg_stream.errors import InputError, MessageError
 from sfg_stream.inputs.edges import EdgeReader
-from sfg_stream.inputs.edges.pairing import EdgePairing, Pairs, Waiting
 from sfg_stream.inputs.edges.pictures import Kind
 from sfg_stream.inputs.image_files import decode_image
+from sfg_stream.inputs.matching import Matcher, Pairs
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.pixels import PixelConverter
 from sfg_stream.wire import pushes
 
 _QUEUE = 8
+_MAX_WAITING, _MAX_WAITING_BYTES = 256, 256 * 2**20
 _LAST_REPLY_MS = 500
 
 
@@ -36,13 +36,14 @@ class Push(Source):
         uri: str,
         /,
         pair_edges: bool = False,
-        edges_wait: Annotated[float, Meta(gt=0, le=60)] = 1.0,
+        edges_wait: Annotated[float, Meta(ge=1e-3, le=60)] = 1.0,
         unpaired: Literal["drop", "empty", "detect"] = "drop",
         edges_kind: Kind | None = None,
         keys: str | None = None,
         plaintext: bool = False,
     ) -> None:
-        self._pairing = EdgePairing(edges_wait) if pair_edges else None
+        self._pairing = Matcher(_MAX_WAITING, _MAX_WAITING_BYTES) if pair_edges else None
+        self._edges_wait = edges_wait
         self._unpaired, self._read_edges = unpaired, EdgeReader(edges_kind)
         self._sender: bytes | None = None
         self._ended = self._owes_reset = False
@@ -61,8 +62,7 @@ class Push(Source):
         while not self._ended:
             results = self._next_results()
             if self._pairing:
-                overdue = self._pairing.give_up() if self._ended else self._pairing.expire(time.monotonic())
-                results += self._completed(overdue)
+                results += self._completed(self._pairing.expire(0 if self._ended else self._edges_wait))
             yield from results
             yield None
 
@@ -90,17 +90,15 @@ class Push(Source):
         if push.topic == "edges":
             if self._pairing is None:
                 raise InputError("this graph takes no edges topic; start it with --set source.pair_edges=true")
-            return self._completed(self._pairing.add_edges(Waiting(push.stamp, push.edges, time.monotonic(), size)))
+            return self._completed(self._pairing.add_partner(push.stamp, push.edges, size))
         capture = self._capture(push)
         if self._pairing is None:
             return [capture]
         if push.edges is not None:
-            return [*self._completed(self._pairing.give_up()), self._onward(capture)]
+            return [*self._completed(self._pairing.give_up_frames()), self._onward(capture)]
         if push.stamp is None:
             raise InputError("a frame needs a stamp to be paired with its edges")
-        return self._completed(
-            self._pairing.add_frame(Waiting(push.stamp, capture, time.monotonic(), capture.image.nbytes))
-        )
+        return self._completed(self._pairing.add_frame(push.stamp, capture, capture.image.nbytes))
 
     def _capture(self, push: pushes.Push) -> Capture:
         # `cv2.imencode` gives a file's bytes as a flat array.
