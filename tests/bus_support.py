@@ -12,7 +12,6 @@ import zmq
 from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport
-from sfg_stream.messages import EndOfStream
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.header import Stamp
 from sfg_stream.messages.labels import Labels
@@ -47,7 +46,7 @@ class FileFeed:
         self.sent = self._waits = 0
         self.finished = self._stopping = False
         self._transport = Transport(keys)
-        self._outlet = Outlet(self._transport, endpoint, ["camera"], wait_for, False, self._check_stop)
+        self._outlet = Outlet(self._transport, endpoint, ["camera"], wait_for, (), self._check_stop)
         self._thread = threading.Thread(target=self._run, args=(count, points, before), daemon=True)
 
     def __enter__(self):
@@ -81,10 +80,11 @@ class FileFeed:
             for parts in before:
                 outlet.publish(parts)
             for seq in range(count):
-                outlet.publish(encode(TOPIC, make_labels(seq, points)))
+                outlet.sources.note(delivery := encode.number(TOPIC, make_labels(seq, points)))
+                outlet.publish(delivery.parts)
                 self.sent += 1
                 outlet.serve()
-            outlet.end(encode(TOPIC, EndOfStream()))
+            outlet.end("camera")
             outlet.flush()
         self.finished = not self._stopping
 

@@ -49,12 +49,14 @@ void describe(const Fields& labels) {
     std::fflush(stdout);
 }
 
-void follow(const std::string& endpoint) {
+// Returns whether every stream was whole.
+bool follow(const std::string& endpoint) {
     zmq::context_t context;
     zmq::socket_t socket(context, zmq::socket_type::sub);
     socket.connect(endpoint);
     socket.set(zmq::sockopt::subscribe, "/");
     std::map<std::string, std::pair<std::string, long long>> previous;
+    bool whole = true;
 
     for (std::vector<zmq::message_t> parts; zmq::recv_multipart(socket, std::back_inserter(parts)); parts.clear()) {
         const auto topic = parts.at(0).to_string();
@@ -62,7 +64,14 @@ void follow(const std::string& endpoint) {
         const auto message = body->as<Fields>();
         if (message.at("version").as<int>() != 1) throw std::runtime_error("unknown message version");
         const auto type = message.at("type").as<std::string>();
-        if (type == "end" && message.at("failed").as<bool>()) throw std::runtime_error("the graph failed");
+        if (type == "end") {
+            const auto cause = message.count("incomplete") ? message.at("incomplete").as<std::string>() : "";
+            const bool failed = message.at("failed").as<bool>();
+            if (!cause.empty()) std::fprintf(stderr, "%s is incomplete: %s\n", topic.c_str(), cause.c_str());
+            else if (failed) std::fprintf(stderr, "the graph failed\n");
+            if (failed) return false;
+            whole = whole && cause.empty();
+        }
 
         const auto run = message.at("run").as<std::string>();
         const auto counter = message.at("counter").as<long long>();
@@ -74,13 +83,14 @@ void follow(const std::string& endpoint) {
         previous[topic] = {run, counter};
 
         if (type == "labels") describe(message);
-        else if (type == "end" && message.at("last").as<bool>()) return;
+        else if (type == "end" && message.at("last").as<bool>()) break;
     }
+    return whole;
 }
 
 int main(int argc, char** argv) {
     try {
-        follow(argc > 1 ? argv[1] : "tcp://127.0.0.1:5555");
+        return follow(argc > 1 ? argv[1] : "tcp://127.0.0.1:5555") ? 0 : 1;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "%s\n", error.what());
         return 1;

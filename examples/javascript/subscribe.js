@@ -34,10 +34,10 @@ const previous = new Map();
 for await (const [topicBytes, body] of socket) {
   const [topic, message] = [topicBytes.toString(), decode(body)];
   if (message.version !== 1) throw new Error(`unknown message version ${message.version}`);
-  if (message.type === "end" && message.failed) {
-    console.error("the graph failed");
+  if (message.type === "end" && (message.incomplete || message.failed)) {
+    console.error(message.incomplete ? `${topic} is incomplete: ${message.incomplete}` : "the graph failed");
     process.exitCode = 1;
-    break;
+    if (message.failed) break;
   }
 
   const before = previous.get(topic);

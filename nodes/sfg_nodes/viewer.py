@@ -1,4 +1,4 @@
-"""Serves the live page for as long as the gateway runs."""
+"""Serves the live page for as long as the previews node runs."""
 
 from contextlib import closing
 from typing import Annotated
@@ -8,13 +8,13 @@ from msgspec import Meta
 from sfg_stream import topics
 from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.node import Node
-from sfg_stream.viewer.link import viewer_endpoint
 from sfg_stream.viewer.live import LiveFeed
 from sfg_stream.viewer.server import serving
 
 
 class ViewerNode(Node):
-    inputs = (topics.LIFELINE,)
+    inputs = (topics.PREVIEWS_END,)
+    expendable = True
 
     def __init__(
         self, context: Context, /, host: str = "127.0.0.1", port: Annotated[int, Meta(ge=0, le=65535)] | None = None
@@ -24,7 +24,7 @@ class ViewerNode(Node):
 
     def run(self) -> None:
         context = self.context
-        feed = LiveFeed(context.transport, viewer_endpoint(context.graph), f"preset {context.config.preset}")
+        feed = LiveFeed(context.transport, context.graph.previews_endpoint, f"preset {context.config.preset}")
         with closing(feed), serving(feed, self._host, self._port):
             context.subscribe()
             while context.open_inputs:

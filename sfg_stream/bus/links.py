@@ -146,6 +146,7 @@ class Subscription:
         self.connection = Connection(transport, zmq.SUB, endpoints, options) if watched else None
         self._socket = self.connection.socket if self.connection else transport.connect(zmq.SUB, endpoints, options)
         self._node = node
+        self._tapped: set[str] = set()
 
     def join(self, topic: str) -> None:
         self._socket.subscribe(topic)
@@ -154,6 +155,14 @@ class Subscription:
     def leave(self, topic: str) -> None:
         self._socket.unsubscribe(topic)
         self._socket.unsubscribe(_greeting(self._node, topic))
+
+    def tap(self, wanted: Iterable[str]) -> None:
+        """Take these topics from now on, in place of those tapped before, without their publishers waiting for that."""
+        before, self._tapped = self._tapped, set(wanted)
+        for topic in self._tapped - before:
+            self._socket.subscribe(topic)
+        for topic in before - self._tapped:
+            self._socket.unsubscribe(topic)
 
     def receive(self, timeout_ms: float = POLL_MS) -> wire.Delivery | None:
         """Raises MessageError for a message that can't be read."""

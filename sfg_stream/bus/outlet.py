@@ -5,10 +5,11 @@ waiting and dropping per send, not per subscriber. So the counted ones alone are
 subscription table, and each message is sent twice: to the table, waiting, and then to everyone else, dropping.
 """
 
+import math
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import msgpack
 import zmq
@@ -16,8 +17,9 @@ from zmq.utils.monitor import recv_monitor_message
 
 from sfg_stream import topics, wire
 from sfg_stream.bus.dead_peers import hang_up_if_vanished
+from sfg_stream.bus.source_states import SourceStates
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, close_monitored, receive_parts
-from sfg_stream.messages import Heartbeat
+from sfg_stream.messages.control import GRAPH_FAILED, STOPPED_EARLY, EndOfStream
 
 HEARTBEAT_SECONDS = 0.5
 _SEND_QUEUE = 64
@@ -35,11 +37,12 @@ class Outlet:
         endpoint: str,
         sources: Sequence[str],
         wait_for: int,
-        live: bool,
-        check_stop: Callable[[], None],
+        live: Collection[str],
+        check_stop: Callable[[], bool],
     ) -> None:
-        """`check_stop` is called during waits, and may raise."""
-        self._paced = wait_for > 0 and not live
+        """`live` names the live sources. During waits, `check_stop` raises or says whether the run is stopping."""
+        self.sources = SourceStates(sources, live)
+        self._paced = wait_for > 0 and len(live) < len(sources)
         options = {
             zmq.SNDHWM: _SEND_QUEUE,
             zmq.SNDTIMEO: POLL_MS,
@@ -50,7 +53,7 @@ class Outlet:
         self._socket = transport.open(zmq.XPUB, options)
         self._events = transport.monitor(self._socket, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
         transport.listen(self._socket, endpoint)
-        self._sources, self._wait_for, self._check_stop = list(sources), wait_for, check_stop
+        self._wait_for, self._check_stop = wait_for, check_stop
         self._label_topics = [topics.topic(source, topics.FIGURE_GROUND).encode() for source in sources]
         self._interest: Counter[bytes] = Counter()
         # Subscribers are told apart by their file descriptors.
@@ -61,7 +64,8 @@ class Outlet:
         """Whether enough subscribers have joined."""
         self._run, self._heartbeats = secrets.token_hex(8), 0
         self._next_heartbeat = 0.0
-        self._overflowed = False
+        self._overflowed = self._stopping = False
+        self._give_up_at = math.inf
 
     def serve(self, timeout_ms: int = 0) -> None:
         """Admit subscribers and send heartbeats. Call it several times a second."""
@@ -76,8 +80,7 @@ class Outlet:
             self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
             for peer in self._connected:
                 hang_up_if_vanished(peer)
-            if self.wants(topics.HEARTBEAT):
-                self._send_heartbeat()
+            self._send_heartbeat()
 
     def wants(self, topic: str) -> bool:
         """Whether anyone has asked for this topic by name."""
@@ -87,19 +90,38 @@ class Outlet:
         self._wait_for_counted(parts)
         self._send_to_others(parts)
 
-    def end(self, parts: wire.Parts) -> None:
-        """Publish an end of stream. Whoever missed it would wait for ever, so those who lag get a moment to read."""
+    def end(self, source: str, incomplete: str = "", failed: bool = False) -> None:
+        """End a source's labels. Whoever missed that would wait for ever, so those who lag get a moment to read."""
+        end = self.sources.end_of(source, incomplete, failed)
+        parts = end.parts
         self._wait_for_counted(parts)
         if self._overflowed or not self._try_others(parts, dropping=False):
             self._overflowed = False
             self._let_catch_up()
             self._send_to_others(parts)
+        self.sources.ended[source] = end.message.incomplete
+        # There may be no later one to tell a viewer.
+        self._send_heartbeat()
+        if not self.sources.running:
+            self._end_side_topics(failed)
+
+    def cut_short(self, failed: bool = False, incomplete: str = STOPPED_EARLY) -> None:
+        """End whatever is still running, and wait for nobody longer than a moment. `incomplete` is for the files."""
+        self._give_up_at, self._next_heartbeat = time.monotonic() + _CATCH_UP_SECONDS, 0.0
+        self._serve_while_waiting(0)
+        for source in self.sources.running:
+            self.end(source, GRAPH_FAILED if failed else "" if source in self.sources.live else incomplete, failed)
+        self._let_catch_up()
 
     def offer(self, parts: wire.Parts) -> None:
         """Send to whoever has room."""
         if self._paced:
             self._send_to_counted(parts, zmq.NOBLOCK)
         self._send_to_others(parts)
+
+    def offer_if_wanted(self, delivery: wire.Delivery) -> None:
+        if self.wants(delivery.topic):
+            self.offer(delivery.parts)
 
     def flush(self) -> None:
         """Wait until all that the counted subscribers are owed has reached their processes, and briefly for others."""
@@ -111,12 +133,16 @@ class Outlet:
     def close(self) -> None:
         close_monitored(self._socket, self._events, _LINGER_MS)
 
+    def _end_side_topics(self, failed: bool) -> None:
+        end = EndOfStream(failed, incomplete=next(filter(None, self.sources.ended.values()), ""))
+        for topic in (*map(topics.preview, self.sources.ended), topics.DIAGNOSTICS):
+            self.offer_if_wanted(wire.Delivery(topic, "", 0, end))
+
     def _let_catch_up(self) -> None:
         """Over as soon as everyone has left, as `subscribe` does on reading the end."""
-        until = time.monotonic() + _CATCH_UP_SECONDS
+        until = min(time.monotonic() + _CATCH_UP_SECONDS, self._give_up_at)
         while self._connected and time.monotonic() < until:
-            self._check_stop()
-            self.serve(5)
+            self._serve_while_waiting(5)
 
     def _flush_counted(self) -> None:
         # Lingering would wait for the other subscribers too, so push a filler through and watch it go.
@@ -126,13 +152,14 @@ class Outlet:
         tracker = filler.tracker
         del filler
         while tracker is not None and not tracker.done:
-            self._check_stop()
-            self.serve(5)
+            self._serve_while_waiting(5)
 
     def _heartbeat(self, paced: bool) -> wire.Parts:
-        return wire.encode(topics.HEARTBEAT, Heartbeat(self._sources, paced), self._run, self._heartbeats)
+        return wire.encode(topics.HEARTBEAT, self.sources.heartbeat(paced, self._stopping), self._run, self._heartbeats)
 
     def _send_heartbeat(self) -> None:
+        if not self.wants(topics.HEARTBEAT):
+            return
         if self._paced:
             self._send_to_counted(self._heartbeat(paced=True), zmq.NOBLOCK)
         self._send_to_others(self._heartbeat(paced=False))
@@ -171,9 +198,12 @@ class Outlet:
             self.ready = len(self._joined) >= self._wait_for
 
     def _wait_for_counted(self, parts: wire.Parts) -> None:
-        while self._paced and not self._send_to_counted(parts):
-            self._check_stop()
-            self.serve()
+        while self._paced and not self._send_to_counted(parts) and time.monotonic() < self._give_up_at:
+            self._serve_while_waiting(0)
+
+    def _serve_while_waiting(self, timeout_ms: int) -> None:
+        self._stopping = math.isfinite(self._give_up_at) or bool(self._check_stop())
+        self.serve(timeout_ms)
 
     def _send_to_counted(self, parts: wire.Parts, flags: int = 0) -> bool:
         return self._send(parts, flags, to_others=False, dropping=False)

@@ -6,15 +6,18 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakSet
 
 import zmq
 
 from sfg_stream import topics, wire
 from sfg_stream.bus.connection import Connection
+from sfg_stream.bus.links import Subscription
 from sfg_stream.bus.transport import POLL_MS, Transport
+from sfg_stream.client.ending import Ending
 from sfg_stream.errors import InputError, MessageError, StreamFailed
 from sfg_stream.messages import EndOfStream, Heartbeat
 from sfg_stream.messages.labels import Labels
@@ -24,23 +27,36 @@ log = logging.getLogger(__name__)
 
 _QUEUE = 256
 _ALIVE_SECONDS = 2.0
+_FRESH_SECONDS = 0.25
 _LABELS_SUFFIX = f"/{topics.FIGURE_GROUND}".encode()
 _open_inboxes: "WeakSet[Inbox]" = WeakSet()
+
+
+class _Queued(NamedTuple):
+    labels: Labels
+    arrived: float
+
+    def lead_over(self, earlier: "_Queued") -> float:
+        """In seconds. Stamps show it where labels arrive in a burst, and arrivals where stamps don't follow a clock."""
+        return max(self.arrived - earlier.arrived, self.labels.stamp.seconds - earlier.labels.stamp.seconds)
 
 
 class Inbox:
     """Reads the socket on its own thread, so that a slow caller misses frames but never the end of the stream."""
 
-    def __init__(self, endpoint: str, source: str | None, latest: bool, keys: str | Path | None) -> None:
-        self.endpoint, self._source, self._latest = endpoint, source, latest
+    def __init__(self, endpoint: str, source: str | None, latest: bool, backlog: bool, keys: str | Path | None) -> None:
+        self.endpoint, self._source, self._latest, self._backlog = endpoint, source, latest, backlog
         self.losses = wire.LossCounter()
         self.skipped = self.malformed = 0
         self.error: Exception | None = None
         self._changed = threading.Condition()
-        self._queue: deque[Labels] = deque()
+        self._queue: deque[_Queued] = deque()
         self._listeners: list[Callable[[], None]] = []
         self._heard_at = -float("inf")
-        self._ended = self._holding_back = False
+        self._ended = self._publisher_stopping = self._counted = self._begun = False
+        self._ending, self._breaks = Ending(one_topic=source is not None), 0
+        self._live: list[str] = []
+        self._heartbeats: Subscription | None = None
         # Until the publisher says otherwise, assume that nothing may be dropped.
         self._paced = not latest
         self._transport = Transport(keys)
@@ -55,7 +71,7 @@ class Inbox:
 
     @property
     def publisher_alive(self) -> bool:
-        return not self._ended and (self._holding_back or time.monotonic() - self._heard_at < _ALIVE_SECONDS)
+        return not self._ended and time.monotonic() - self._heard_at < _ALIVE_SECONDS
 
     @property
     def exhausted(self) -> bool:
@@ -66,7 +82,7 @@ class Inbox:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._ended, None if timeout == float("inf") else timeout)
             self._changed.notify_all()
-            return self._queue.popleft() if self._queue else None
+            return self._queue.popleft().labels if self._queue else None
 
     @contextmanager
     def on_news(self, listener: Callable[[], None]) -> Iterator[None]:
@@ -104,48 +120,87 @@ class Inbox:
 
     def _read_one(self) -> None:
         try:
-            parts = self._connection.receive(POLL_MS)
-            if parts and ((topic := parts[0].bytes).endswith(_LABELS_SUFFIX) or topic == topics.HEARTBEAT.encode()):
+            self._read_side_heartbeats()
+            breaks = self._connection.breaks
+            if (parts := self._connection.receive(POLL_MS)) is None:
+                self._note_breaks(breaks)
+            elif (topic := parts[0].bytes).endswith(_LABELS_SUFFIX) or topic == topics.HEARTBEAT.encode():
                 self._accept(wire.decode(parts))
         except MessageError as error:
             if not self.malformed:
                 log.warning("%s: dropped a message, and will only count any more: %s", self.endpoint, error)
             self.malformed += 1
 
+    def _note_breaks(self, breaks: int) -> None:
+        """Called once all that came before those breaks has been read."""
+        if breaks > self._breaks:
+            if self._counted and self._begun:
+                # How much more was lost can't be known, but its end was.
+                self.losses.missed += 1
+                raise StreamFailed("the stream is incomplete: the publisher went away before its end")
+            self._breaks, self._counted = breaks, False
+
     def _accept(self, delivery: wire.Delivery) -> None:
         message, self._heard_at = delivery.message, time.monotonic()
         if isinstance(message, Heartbeat):
-            self._paced = message.paced and not self._latest
-            if self._source is not None and self._source not in message.sources:
-                raise InputError(f"unknown source '{self._source}'; {suggest(self._source, message.sources)}")
+            self._accept_heartbeat(message)
         elif isinstance(message, Labels):
             self.losses.see(delivery)
-            self._put(message)
-        elif not isinstance(message, EndOfStream):
-            raise MessageError(f"{delivery.topic:.100} doesn't carry {type(message).__name__}")
-        elif message.failed:
-            raise StreamFailed("the publisher's graph failed; its own output gives the cause")
-        else:
+            self._begun = True
+            self._wait_for_room()
+            self._put(_Queued(message, time.monotonic()))
+        elif isinstance(message, EndOfStream):
             self.losses.see(delivery)
-            if message.last or self._source is not None:
+            if self._ending.is_final(message):
                 self._end()
+        else:
+            raise MessageError(f"{delivery.topic:.100} doesn't carry {type(message).__name__}")
 
-    def _put(self, labels: Labels) -> None:
+    def _accept_heartbeat(self, heartbeat: Heartbeat) -> None:
+        self._paced = self._counted = heartbeat.paced and not self._latest
+        self._live = heartbeat.live
+        if self._source is not None and self._source not in heartbeat.sources:
+            raise InputError(f"unknown source '{self._source}'; {suggest(self._source, heartbeat.sources)}")
+        # These ends were before we joined, or found our queue full.
+        for source, incomplete in heartbeat.ended.items():
+            if self._source in (None, source) and self._ending.is_final(EndOfStream(last=False, incomplete=incomplete)):
+                self._end()
+        if len(heartbeat.ended) == len(heartbeat.sources) and self._ending.is_final(EndOfStream()):
+            self._end()
+
+    def _wait_for_room(self) -> None:
+        """Make the publisher wait by not reading. When it has to stop, take all that it has left instead."""
+        while self._paced and len(self._queue) >= _QUEUE and not (self._ended or self._publisher_stopping):
+            if self._heartbeats is None:
+                # On the first connection, heartbeats now queue behind the labels.
+                self._heartbeats = Subscription(self._transport, [self.endpoint], "", queue=64)
+                self._heartbeats.tap([topics.HEARTBEAT])
+            with self._changed:
+                self._changed.wait_for(lambda: len(self._queue) < _QUEUE or self._ended, POLL_MS / 1000)
+            self._read_side_heartbeats()
+
+    def _read_side_heartbeats(self) -> None:
+        with suppress(MessageError):
+            while self._heartbeats and (delivery := self._heartbeats.receive(0)):
+                if isinstance(delivery.message, Heartbeat):
+                    self._heard_at, self._publisher_stopping = time.monotonic(), delivery.message.stopping
+
+    def _put(self, newest: _Queued) -> None:
+        source = newest.labels.source
         with self._changed:
-            if self._paced and len(self._queue) >= _QUEUE:
-                # No heartbeat gets through while we make the publisher wait.
-                self._holding_back = True
-                self._changed.wait_for(lambda: len(self._queue) < _QUEUE or self._ended)
-                self._heard_at, self._holding_back = time.monotonic(), False
             if self._ended:
                 return
             before = len(self._queue)
-            if self._latest:
-                self._queue = deque(older for older in self._queue if older.source != labels.source)
-            if len(self._queue) >= _QUEUE:
+            if self._latest or (source in self._live and not self._backlog):
+                self._queue = deque(
+                    older
+                    for older in self._queue
+                    if older.labels.source != source or (not self._latest and newest.lead_over(older) <= _FRESH_SECONDS)
+                )
+            if len(self._queue) >= _QUEUE and not self._paced:
                 self._queue.popleft()
             self.skipped += before - len(self._queue)
-            self._queue.append(labels)
+            self._queue.append(newest)
             self._announce()
 
     def _end(self, error: Exception | None = None) -> None:

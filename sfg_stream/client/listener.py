@@ -8,6 +8,7 @@ import zmq
 from sfg_stream import topics, wire
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import POLL_MS, Transport
+from sfg_stream.client.ending import Ending
 from sfg_stream.errors import InputError, SfgError
 from sfg_stream.messages import EndOfStream, Heartbeat
 from sfg_stream.text.wording import suggest
@@ -31,16 +32,15 @@ class Listener:
             raise InputError(f"unknown topic '{topic}'; {suggest(topic, self.topics)}")
         names = {topic} if topic else {name for name, kind in self.topics.items() if kind == "labels"}
         self._connection.socket.subscribe(topic or "/")
-        while names:
+        ending = Ending(one_topic=topic is not None)
+        while True:
             delivery = self._receive()
             if delivery is None or delivery.topic not in names:
                 yield None
             elif not isinstance(end := delivery.message, EndOfStream):
                 yield delivery
-            elif end.failed:
-                raise SfgError("the publisher's graph failed; its own output gives the cause")
-            else:
-                names -= names if end.last else {delivery.topic}
+            elif ending.is_final(end):
+                return
 
     def _receive(self) -> wire.Delivery | None:
         if parts := self._connection.receive(POLL_MS):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from sfg_stream.client.inbox import Inbox
-from sfg_stream.errors import PublisherGone, PublisherSilent
+from sfg_stream.errors import InputError, PublisherGone, PublisherSilent
 from sfg_stream.messages.labels import Labels
 
 
@@ -102,15 +102,19 @@ def subscribe(
     *,
     timeout: float | None = None,
     latest: bool = False,
+    backlog: bool = False,
     source: str | None = None,
     keys: str | Path | None = None,
 ) -> Subscriber:
-    """The labels published at `endpoint`, until the stream ends. If the publisher dies, this waits for its restart.
+    """The labels published at `endpoint`, until the stream ends. An incomplete one raises StreamFailed at its end.
 
-    After `timeout` seconds without labels, iterating raises a TimeoutError. With `latest`, each step gives the newest
-    labels and skips those before. `source` picks one of several. `keys` is a client's file from `sfg keygen`.
+    A live source's labels are skipped once they are a quarter of a second behind its newest. With `backlog` they are
+    kept, up to 256, and with `latest` only the very newest of any source are. After `timeout` seconds without labels,
+    iterating raises a TimeoutError. `source` picks one of several. `keys` is a client's file from `sfg keygen`.
     """
-    return Subscriber(Inbox(endpoint, source, latest, keys), timeout)
+    if latest and backlog:
+        raise InputError("give either latest or backlog, not both")
+    return Subscriber(Inbox(endpoint, source, latest, backlog, keys), timeout)
 
 
 def _set_from_thread(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:

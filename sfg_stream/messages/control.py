@@ -20,6 +20,7 @@ class Preview:
 
 
 STOPPED_EARLY = "the run was stopped before the end of its input"
+GRAPH_FAILED = "the publisher's graph failed; its own output gives the cause"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,14 @@ class Heartbeat:
     sources: list[str]
     paced: bool
     """Whether the publisher waits for this subscriber."""
+    live: list[str] = field(default_factory=list)
+    """The sources that set their own pace, as a camera does."""
+    stalled: list[str] = field(default_factory=list)
+    """The live sources that are giving no frames."""
+    ended: dict[str, str] = field(default_factory=dict)
+    """The sources that have ended, each with its end's `incomplete`."""
+    stopping: bool = False
+    """The publisher is about to exit, and can't wait much longer for a slow subscriber."""
 
 
 @dataclass

@@ -19,7 +19,7 @@ from sfg_stream.runtime.signals import Aborted, Signals
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 0.25
-_FILE_QUEUE = 4
+_FILE_QUEUE, _DIAGNOSTICS_QUEUE = 4, 16
 _WIND_DOWN_SECONDS = 5
 
 
@@ -52,6 +52,12 @@ class Meter:
         return replace(self.counts, rate=(frames - 1) / seconds if seconds else 0, latency=self._busy / max(frames, 1))
 
 
+def subscribe_to_diagnostics(graph: Graph, transport: Transport) -> Subscription:
+    subscription = Subscription(transport, map(graph.endpoint, graph.nodes.values()), "", _DIAGNOSTICS_QUEUE)
+    subscription.tap([topics.DIAGNOSTICS])
+    return subscription
+
+
 class Context:
     def __init__(self, spec: NodeSpec, graph: Graph, transport: Transport, signals: Signals, meter: Meter) -> None:
         self.spec, self.graph, self.transport, self.signals, self.meter = spec, graph, transport, signals, meter
@@ -73,6 +79,9 @@ class Context:
         queue = spec.backlog if self.live or spec.kind == "ingest" else _FILE_QUEUE
         endpoints = map(graph.endpoint, self._upstream)
         self._subscription = Subscription(transport, endpoints, spec.name, queue, watched=True)
+        # Apart from the inputs, so that a report never takes a frame's place in a queue.
+        self._diagnostics = subscribe_to_diagnostics(graph, transport) if topics.DIAGNOSTICS in spec.streams else None
+        self._inputs_turn = False
 
     def subscribe(self) -> None:
         """Join the input topics, which lets their publishers start."""
@@ -89,8 +98,13 @@ class Context:
         if report := self.meter.report_if_due():
             self.publisher.note_subscribers()
             self.publisher.offer(topics.DIAGNOSTICS, report)
+        # The two take turns, so that a slow node starves neither.
+        inputs_turn, self._inputs_turn = self._inputs_turn, False
+        if not inputs_turn and (delivery := self.receive_diagnostics()):
+            self._inputs_turn = True
+            return delivery
         try:
-            delivery = self._subscription.receive(timeout_ms)
+            delivery = self._subscription.receive(0 if inputs_turn else timeout_ms)
             if delivery is None or delivery.topic not in self.open_inputs:
                 return None
             self._admit(delivery)
@@ -99,7 +113,16 @@ class Context:
                 log.warning("%s: dropped a message, and will only count any more: %s", self.spec.name, error)
             self.meter.counts.errors += 1
             return None
-        return delivery
+        asked_for = topics.stream_of(delivery.topic) in self.spec.streams
+        return delivery if asked_for or isinstance(delivery.message, EndOfStream) else None
+
+    def receive_diagnostics(self) -> wire.Delivery | None:
+        """The next report that is waiting, if this node takes them."""
+        with suppress(MessageError):
+            delivery = self._diagnostics.receive(0) if self._diagnostics else None
+            if delivery and isinstance(delivery.message, Diagnostics):
+                return delivery
+        return None
 
     def output_path(self, path: str) -> Path:
         """Where this node should write `path`."""
@@ -127,6 +150,8 @@ class Context:
 
     def close(self) -> None:
         self._subscription.close()
+        if self._diagnostics:
+            self._diagnostics.close()
         self.publisher.close()
 
     def _check_stop(self, nothing_to_finish: bool = False) -> None:
@@ -165,7 +190,7 @@ class Context:
         topic, message = delivery.topic, delivery.message
         if isinstance(message, EndOfStream):
             self._end_input(topic, message)
-        elif not isinstance(message, topics.CARRIES.get(topics.stream_of(topic), object)):
+        elif not isinstance(message, topics.TYPES.get(topics.stream_of(topic), object)):
             raise MessageError(f"{topic} doesn't carry {type(message).__name__}")
         missed, restarts = self._losses.missed, self._losses.restarts
         self._losses.see(delivery)

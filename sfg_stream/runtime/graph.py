@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sfg_stream import topics
 from sfg_stream.bus.endpoints import tcp_address, to_listen_on
@@ -15,7 +15,6 @@ from sfg_stream.config.parameters import parameter_names
 from sfg_stream.config.plugins import prepare
 from sfg_stream.errors import InputError
 from sfg_stream.runtime.sources import kind_of
-from sfg_stream.text.wording import suggest
 
 STAGES = ("ingest", "contours", "sampler", "cues", "aggregator")
 # The nodes that run only when one of these keys is set.
@@ -23,8 +22,9 @@ _ON_REQUEST = {
     "writer": ("out",),
     "overlay": ("overlay",),
     "recorder": ("record",),
-    "gateway": ("publish", "view"),
+    "gateway": ("publish",),
     "viewer": ("view",),
+    "previews": ("publish", "view"),
 }
 
 
@@ -33,13 +33,18 @@ class NodeSpec:
     name: str
     kind: str
     sources: tuple[str, ...]
+    streams: tuple[str, ...]
+    """What the node's class names as its inputs."""
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     placement: str
+    started_with: str | None
+    """The external node whose command starts this one too."""
     endpoint: str | None
     listen: str | None
     backlog: int
     read_only: bool
+    expendable: bool
     build: Callable[..., Any]
 
     @property
@@ -79,6 +84,14 @@ class Graph:
             return f"tcp://127.0.0.1:{self.config.base_port + index}"
         return f"ipc://{self.socket_folder}/{index}" if "process" in self.placements else f"inproc://{node.name}"
 
+    @property
+    def previews_endpoint(self) -> str:
+        """Where the previews node offers pictures: a socket named like its own, or the port after the last node's."""
+        beside = self.endpoint(self.nodes["previews"])
+        if tcp_address(beside):
+            return f"{beside.rpartition(':')[0]}:{self.config.base_port + len(self.nodes)}"
+        return f"{beside}-view"
+
     def listen_address(self, node: NodeSpec) -> str:
         return node.listen or to_listen_on(self.endpoint(node))
 
@@ -94,36 +107,61 @@ class Graph:
         return target.with_stem("-".join((target.stem, *own_source, *restart))) if own_source or restart else target
 
     def _plan(self) -> Iterator[NodeSpec]:
-        config = self.config
-        requested = [kind for kind, keys in _ON_REQUEST.items() if any(getattr(config, key) for key in keys)]
-        taken = {*STAGES, *_ON_REQUEST}
-        taken |= {f"{source}_{kind}" for source in config.sources for kind in taken}
-        for name in (*STAGES, *requested, *(name for name in config.nodes if name not in taken)):
-            section = config.nodes.get(name, NodeConfig())
-            kind = section.kind or name
-            if kind not in registry.installed("node"):
-                raise InputError(f"unknown node '{kind}'; {suggest(kind, registry.installed('node'))}")
-            if registry.load("node", kind).per_source and len(config.sources) > 1:
-                for source in config.sources:
-                    own_name = f"{source}_{name}"
-                    yield self._spec(own_name, kind, (source,), config.nodes.get(own_name, section))
-            else:
-                yield self._spec(name, kind, tuple(config.sources), section)
+        config, sections = self.config, _node_sections(self.config)
+        shared_names = dict.fromkeys((*STAGES, *_ON_REQUEST, *sections))
+        own_names = {f"{source}_{name}" for source in config.sources for name in shared_names}
+        for name in (name for name in shared_names if name not in own_names):
+            wanted = name not in _ON_REQUEST or any(getattr(config, key) for key in _ON_REQUEST[name])
+            # A section is checked even if its node is not wanted in this run.
+            if wanted or name in sections or any(f"{source}_{name}" in sections for source in config.sources):
+                specs = list(self._specs(name, sections))
+                yield from specs if wanted else ()
 
-    def _spec(self, name: str, kind: str, sources: tuple[str, ...], section: NodeConfig) -> NodeSpec:
+    def _specs(self, name: str, sections: dict[str, NodeConfig]) -> Iterator[NodeSpec]:
+        """One node for all sources, or one for each, whose section `SOURCE_NAME` is laid over the shared one."""
+        sources, shared = tuple(self.config.sources), sections.get(name, NodeConfig())
+        own_keys = [key for source in sources if (key := f"{source}_{name}") in sections]
+        if not (shared.enabled or own_keys or name in STAGES):
+            return
+        if registry.load("node", shared.kind or name).per_source:
+            for source in sources:
+                key = f"{source}_{name}"
+                section, where = (_laid_over(shared, sections[key]), key) if key in sections else (shared, name)
+                if section.enabled:
+                    yield self._spec(key if len(sources) > 1 else name, section.kind or name, (source,), section, where)
+                elif name in STAGES:
+                    raise InputError(f"nodes.{where} can't be switched off: no frame is labelled without that node")
+        elif own_keys:
+            raise InputError(f"one '{name}' node serves all sources, so write nodes.{name} for nodes.{own_keys[0]}")
+        else:
+            yield self._spec(name, shared.kind or name, sources, shared, name)
+
+    def _spec(self, name: str, kind: str, sources: tuple[str, ...], section: NodeConfig, where: str) -> NodeSpec:
         node = registry.load("node", kind)
+        # A node that takes only diagnostics still has to hear when the sources end.
+        streams = [topics.FIGURE_GROUND] if tuple(node.inputs) == (topics.DIAGNOSTICS,) else node.inputs
+        streams = [stream for stream in streams if stream != topics.DIAGNOSTICS]
+        placement, started_with = section.placement or self.config.placement, None
+        if name == "previews" and self.config.publish and not section.placement:
+            # Whoever starts the gateway by hand should not have to start the maker of one of its topics too.
+            gateway = self.config.nodes.get("gateway", NodeConfig()).placement or self.config.placement
+            if "external" in (gateway, placement):
+                placement, started_with = gateway, "gateway"
         return NodeSpec(
             name=name,
             kind=kind,
             sources=sources,
-            inputs=tuple(topics.topic(source, stream) for source in sources for stream in node.inputs),
+            streams=tuple(node.inputs),
+            inputs=tuple(topics.topic(source, stream) for source in sources for stream in streams),
             outputs=tuple(topics.topic(source, stream) for source in sources for stream in node.outputs),
-            placement=section.placement or self.config.placement,
+            placement=placement,
+            started_with=started_with,
             endpoint=section.endpoint,
             listen=section.listen,
             backlog=node.backlog,
             read_only=node.read_only,
-            build=prepare("node", kind, section, f"nodes.{name}"),
+            expendable=node.expendable,
+            build=prepare("node", kind, section, f"nodes.{where}"),
         )
 
     def _check(self) -> None:
@@ -135,7 +173,7 @@ class Graph:
         published = {topic for node in self.nodes.values() for topic in node.outputs}
         for node in self.nodes.values():
             for topic in set(node.inputs) - published:
-                raise InputError(f"the node '{node.name}' subscribes to {topic}, which no node publishes")
+                raise InputError(f"the node '{node.name}' subscribes to {topic}, which no node in this run publishes")
 
     def _check_endpoints(self) -> None:
         owners = {self.config.publish: "--publish"}
@@ -149,6 +187,22 @@ class Graph:
                 )
             if (owner := owners.setdefault(endpoint, node.name)) != node.name:
                 raise InputError(f"{owner} and {node.name} can't both have the endpoint {endpoint}")
+
+
+def _node_sections(config: Config) -> dict[str, NodeConfig]:
+    """Configs and recordings of version 0.1 have `playback` under the gateway."""
+    gateway = config.nodes.get("gateway", NodeConfig())
+    if "playback" not in gateway.parameters:
+        return config.nodes
+    rest = dict(gateway.parameters)
+    moved = NodeConfig(parameters={"playback": rest.pop("playback")})
+    previews = _laid_over(moved, config.nodes.get("previews", NodeConfig()))
+    return config.nodes | {"gateway": replace(gateway, parameters=rest), "previews": previews}
+
+
+def _laid_over(shared: NodeConfig, own: NodeConfig) -> NodeConfig:
+    given = {key: value for key, value in asdict(own).items() if value is not None}
+    return replace(shared, **given | {"parameters": shared.parameters | own.parameters})
 
 
 def _resolved(name: str, source: SourceConfig, config: Config) -> SourceConfig:

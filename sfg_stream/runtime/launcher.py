@@ -1,6 +1,7 @@
 """Starting a graph's nodes, watching over them, and stopping them in order."""
 
 import logging
+import os
 import tempfile
 import time
 from collections import defaultdict
@@ -8,12 +9,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 
-from sfg_stream import topics
 from sfg_stream.bus.links import Subscription
 from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.errors import InputError, MessageError
 from sfg_stream.messages import Diagnostics
+from sfg_stream.runtime.context import subscribe_to_diagnostics
 from sfg_stream.runtime.execution import Outcome
 from sfg_stream.runtime.graph import Graph, NodeSpec
 from sfg_stream.runtime.placement import ProcessNode, ThreadNode
@@ -28,6 +29,7 @@ _DRAIN_SECONDS = 5
 _ABORT_SECONDS = 3
 _MAX_RESTARTS_A_MINUTE = 10
 _SPARE_DELAY_SECONDS = 2
+_LONGEST_SOCKET_PARENT = 75
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,25 @@ def launch(config: Config, on_progress: Callable[[Report], None] = lambda _: Non
     launcher = _Launcher(graph, only)
     with on_stop_signal(launcher.stop), ExitStack() as cleanup:
         if only is None and "process" in graph.placements:
-            graph.socket_folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sfg-"))
+            graph.socket_folder = cleanup.enter_context(
+                tempfile.TemporaryDirectory(prefix="sfg-", dir=_socket_parent())
+            )
         return launcher.run(on_progress)
+
+
+def _socket_parent() -> str:
+    """The folder for temporary files, unless its name leaves no room in the hundred bytes of a socket's path."""
+    usual = tempfile.gettempdir()
+    return usual if len(os.fsencode(usual)) <= _LONGEST_SOCKET_PARENT else "/tmp"
 
 
 class _Launcher:
     def __init__(self, graph: Graph, only: str | None) -> None:
         self._graph, self._only = graph, only
         launched = [node for node in graph.nodes.values() if node.placement != "external"]
-        self._ours = [graph.nodes[only]] if only else launched
+        self._ours = (
+            [node for node in graph.nodes.values() if only in (node.name, node.started_with)] if only else launched
+        )
         if not self._ours:
             raise InputError("every node is placed as external, so start each with `sfg node NAME`")
         self._transport, self._signals = Transport(graph.config.keys, graph.config.plaintext), Signals()
@@ -82,16 +94,14 @@ class _Launcher:
         self._stop_signal = signal
 
     def run(self, on_progress: Callable[[Report], None]) -> Report:
-        nodes = self._graph.nodes.values()
         try:
-            with closing(Subscription(self._transport, map(self._graph.endpoint, nodes), "launcher", 16)) as reports:
-                reports.join(topics.DIAGNOSTICS)
+            with closing(subscribe_to_diagnostics(self._graph, self._transport)) as reports:
                 for spec in self._ours:
                     self._start(spec)
                 while self._running and self._in_time():
                     self._listen(reports, on_progress)
                     self._reap()
-                    self._dismiss_the_viewer()
+                    self._stop_expendable_nodes()
                     self._keep_a_spare()
         finally:
             if self._spare:
@@ -168,12 +178,11 @@ class _Launcher:
             elif outcome.error is not None or outcome.aborted:
                 self._abort()
 
-    def _dismiss_the_viewer(self) -> None:
-        """Once the gateway is done, the viewer has nothing to show or to save, and its process may be frozen."""
-        gateway, viewer = self._finished.get("gateway"), self._running.get("viewer")
-        if gateway and gateway.error is None and isinstance(viewer, ProcessNode):
-            viewer.kill()
-            del self._running["viewer"]
+    def _stop_expendable_nodes(self) -> None:
+        """Once only they are left there is nothing to wait for, and their processes may be frozen."""
+        if all(self._graph.nodes[name].expendable for name in self._running):
+            for name in [name for name, node in self._running.items() if isinstance(node, ProcessNode)]:
+                self._running.pop(name).kill()
 
     def _may_restart(self, name: str) -> bool:
         recent = sum(at > time.monotonic() - 60 for at in self._restarted_at[name])

@@ -14,6 +14,7 @@ class Node:
     """Subclasses name their topics and override `receive`. Their keyword arguments are their parameters."""
 
     inputs: ClassVar[tuple[str, ...]] = ()
+    """Each source's topics of these names, and with `topics.DIAGNOSTICS` every node's reports."""
     outputs: ClassVar[tuple[str, ...]] = ()
     per_source: ClassVar[bool] = False
     """Whether each source gets a node of its own, or one node serves them all."""
@@ -21,6 +22,8 @@ class Node:
     """How many messages of a live source may wait for this node before more are dropped."""
     read_only: ClassVar[bool] = False
     """A promise never to change a message, received or published. Without it, the node works on copies."""
+    expendable: ClassVar[bool] = False
+    """It has nothing to save, so its process is killed once all other nodes have finished."""
 
     def __init__(self, context: Context, /) -> None:
         self.context = context

@@ -7,80 +7,71 @@ from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import POLL_MS
 from sfg_stream.errors import MessageError
-from sfg_stream.messages import EndOfStream
+from sfg_stream.messages.control import STOPPED_EARLY
 from sfg_stream.outputs.previews import Previewer
 from sfg_stream.recording.reader import Entry, RecordingReader
-from sfg_stream.runtime.signals import Signals
+from sfg_stream.runtime.metronome import Metronome
+from sfg_stream.runtime.signals import Aborted, Signals
 
 log = logging.getLogger(__name__)
-
-_USUAL_INTERVAL = 1 / 30
-_MAX_LATENESS = 0.25
 
 
 class Player:
     def __init__(self, recording: RecordingReader, outlet: Outlet, signals: Signals, rate: float) -> None:
         """At a `rate` of 2 time passes twice as fast, and at 0 there are no pauses."""
-        self._recording, self._outlet, self._signals, self._rate = recording, outlet, signals, rate
-        self._encode = wire.Encoder()
-        self._previewer = Previewer([outlet], recording.config)
-        self._due = 0.0
-        self._interval = _USUAL_INTERVAL
+        self._recording, self._outlet, self._signals = recording, outlet, signals
+        self._encoder, self._metronome = wire.Encoder(), Metronome(rate)
+        self._previewer = Previewer(outlet, recording.config)
         self.frames = 0
-        self.problems: set[str] = set()
+        self.problems: list[str] = []
         """What could not be read. Each is reported once, however often a loop comes by."""
 
     def run(self, start: float, end: float, loop: bool) -> None:
+        """Until the end, or until the signals say to abort, which is how a loop normally ends."""
         self._report(self._recording.problems)
-        while not (self._outlet.ready or self._signals.drain):
-            self._outlet.serve(POLL_MS)
-        self._play(start, end)
-        while loop and self.frames and not self._signals.drain:
+        try:
+            while not self._outlet.ready:
+                self._serve(POLL_MS)
             self._play(start, end)
-        self._end()
+            while loop and self.frames:
+                self._play(start, end)
+            for source in self._recording.sources:
+                self._outlet.end(source, self._damage)
+            self._outlet.flush()
+        except Aborted:
+            self._outlet.cut_short(incomplete=self._damage or ("" if loop else STOPPED_EARLY))
+
+    @property
+    def _damage(self) -> str:
+        return self.problems[0] if self.problems else ""
 
     def _play(self, start: float, end: float) -> None:
-        """A further call follows on after one frame time."""
-        previous = None
-        for entry in self._recording.entries(start, end):
-            step = self._interval if previous is None else entry.time - previous
-            self._interval, previous = step or self._interval, entry.time
-            self._pause(step if self.frames else 0)
-            if self._signals.drain:
-                break
+        for index, entry in enumerate(self._recording.entries(start, end)):
+            due = self._metronome.due_at(entry.time, starts_over=index == 0)
+            self._serve(0)
+            while (left := due - time.monotonic()) > 0:
+                self._serve(max(1, int(min(POLL_MS, 1000 * left))))
             try:
                 self._publish(entry)
             except MessageError as error:
                 self._report([f"the frame at {entry.time:.3f} s can't be read: {error}"])
         self._report(self._recording.problems)
 
-    def _end(self) -> None:
-        for source in self._recording.sources:
-            end = EndOfStream(last=source == self._recording.sources[-1])
-            self._outlet.end(self._encode(topics.topic(source, topics.FIGURE_GROUND), end))
-            if self._outlet.wants(topics.preview(source)):
-                self._outlet.offer(self._encode(topics.preview(source), end))
-        self._outlet.flush()
+    def _serve(self, timeout_ms: int) -> None:
+        self._signals.check()
+        self._outlet.serve(timeout_ms)
 
     def _report(self, problems: list[str]) -> None:
         for problem in problems:
             if problem not in self.problems:
-                self.problems.add(problem)
+                self.problems.append(problem)
                 log.warning("%s", problem)
-
-    def _pause(self, seconds: float) -> None:
-        now = time.monotonic()
-        self._due += seconds / self._rate if self._rate else 0
-        # After a subscriber has held things up, go on at the usual pace instead of rushing to catch up.
-        if self._due < now - _MAX_LATENESS:
-            self._due = now
-        self._outlet.serve()
-        while (left := self._due - time.monotonic()) > 0 and not self._signals.drain:
-            self._outlet.serve(max(1, int(min(POLL_MS, 1000 * left))))
 
     def _publish(self, entry: Entry) -> None:
         labels = entry.labels()
-        self._outlet.publish(self._encode(topics.topic(entry.source, topics.FIGURE_GROUND), labels))
+        delivery = self._encoder.number(topics.topic(entry.source, topics.FIGURE_GROUND), labels)
+        self._outlet.sources.note(delivery)
+        self._outlet.publish(delivery.parts)
         self.frames += 1
         if self._previewer.due(entry.source):
             self._previewer.offer(entry.frame(), labels)

@@ -18,6 +18,8 @@ class Signals:
     failed: bool = False
     """The reason for aborting is a failure."""
 
-    def check(self) -> None:
+    def check(self) -> bool:
+        """Raises Aborted if told to abort. Otherwise returns whether the run is stopping."""
         if self.abort:
             raise Aborted
+        return self.drain

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from sfg_stream.messages import Diagnostics, Preview
 
 State = Literal["waiting", "running", "silent", "ended", "failed", "recording"]
+SourceState = Literal["live", "running", "stalled", "ended", "incomplete"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,9 @@ class Status:
     sources: list[str]
     nodes: list[Diagnostics] = field(default_factory=list)
     duration: float | None = None
+    problems: list[str] = field(default_factory=list)
+    """Damage and gaps, for the page to list."""
+    source_states: dict[str, SourceState] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

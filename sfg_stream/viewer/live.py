@@ -5,14 +5,12 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-import zmq
-
 from sfg_stream import topics, wire
-from sfg_stream.bus.connection import Connection
+from sfg_stream.bus.links import Subscription
 from sfg_stream.bus.transport import Transport
 from sfg_stream.errors import MessageError
 from sfg_stream.messages import Diagnostics, EndOfStream, Heartbeat, Preview
-from sfg_stream.viewer.feed import Shot, State, Status
+from sfg_stream.viewer.feed import Shot, SourceState, State, Status
 
 _POLL_MS = 50
 _WAIT_SECONDS = 1.0
@@ -23,30 +21,29 @@ _KEEP_PREVIEWS, _KEEP_DIAGNOSTICS = 0.3, 3.0
 
 class LiveFeed:
     def __init__(self, transport: Transport, endpoint: str, title: str) -> None:
-        self._connection = Connection(transport, zmq.SUB, [endpoint], {zmq.RCVHWM: 8, zmq.RECONNECT_IVL: 20})
-        self._connection.socket.subscribe(topics.HEARTBEAT)
+        self._subscription = Subscription(transport, [endpoint], "viewer", queue=8, watched=True)
         self._title = title
         self._changed = threading.Condition()
         self._wanted_until: dict[str, float] = {}
-        self._subscribed: set[str] = set()
         self._run = ""
         self._state: State = "waiting"
         self._heard_at = 0.0
-        self._sources: list[str] = []
+        self._heartbeat = Heartbeat([], paced=False)
         self._nodes: dict[str, tuple[Diagnostics, float]] = {}
         self._newest: dict[str, Shot] = {}
 
     def pump(self) -> None:
         """Take in a message, if one comes soon. Call it in a loop, from one thread."""
-        self._follow_demand()
+        with self._changed:
+            wanted = [topic for topic, until in self._wanted_until.items() if until > time.monotonic()]
+        self._subscription.tap([topics.HEARTBEAT, *wanted])
         with suppress(MessageError):
-            if parts := self._connection.receive(_POLL_MS):
-                delivery = wire.decode(parts)
+            if delivery := self._subscription.receive(_POLL_MS):
                 with self._changed:
                     self._accept(delivery)
 
     def close(self) -> None:
-        self._connection.close()
+        self._subscription.close()
 
     def status(self) -> Status:
         with self._changed:
@@ -55,7 +52,10 @@ class LiveFeed:
             silent = self._state == "running" and now - self._heard_at > _SILENT_SECONDS
             # A node that is held up sends no reports.
             nodes = [node if now - at < _SILENT_SECONDS else replace(node, rate=0) for node, at in self._nodes.values()]
-            return Status(self._title, "silent" if silent else self._state, self._sources, nodes)
+            beat, state = self._heartbeat, "silent" if silent else self._state
+            states = {source: _state_of(source, beat) for source in beat.sources}
+            problems = [f"{source}: {cause}" for source, cause in beat.ended.items() if cause]
+            return Status(self._title, state, beat.sources, nodes, problems=problems, source_states=states)
 
     def after(self, source: str, position: float) -> Shot | None:
         def newer() -> Shot | None:
@@ -63,7 +63,7 @@ class LiveFeed:
             return shot if shot and shot.position > position else None
 
         with self._changed:
-            if source not in self._sources:
+            if source not in self._heartbeat.sources:
                 return None
             self._wanted_until[topics.preview(source)] = time.monotonic() + _WAIT_SECONDS + _KEEP_PREVIEWS
             shot = self._changed.wait_for(newer, _WAIT_SECONDS)
@@ -73,22 +73,16 @@ class LiveFeed:
     def before(self, source: str, position: float) -> None:
         return None
 
-    def _follow_demand(self) -> None:
-        with self._changed:
-            wanted = {topic for topic, until in self._wanted_until.items() if until > time.monotonic()}
-        for topic in wanted - self._subscribed:
-            self._connection.socket.subscribe(topic)
-        for topic in self._subscribed - wanted:
-            self._connection.socket.unsubscribe(topic)
-        self._subscribed = wanted
-
     def _accept(self, delivery: wire.Delivery) -> None:
         message, self._heard_at = delivery.message, time.monotonic()
         if isinstance(message, Heartbeat):
+            self._heartbeat = message
             if delivery.run != self._run:
-                self._run, self._state, self._sources = delivery.run, "running", message.sources
+                self._run, self._state = delivery.run, "running"
                 self._nodes.clear()
                 self._newest.clear()
+            if self._state == "running" and len(message.ended) == len(message.sources):
+                self._state = "ended"
         elif isinstance(message, Diagnostics):
             self._nodes[message.node] = message, self._heard_at
         elif isinstance(message, Preview):
@@ -96,3 +90,9 @@ class LiveFeed:
             self._changed.notify_all()
         elif isinstance(message, EndOfStream) and message.last:
             self._state = "failed" if message.failed else "ended"
+
+
+def _state_of(source: str, heartbeat: Heartbeat) -> SourceState:
+    if source in heartbeat.ended:
+        return "incomplete" if heartbeat.ended[source] else "ended"
+    return "stalled" if source in heartbeat.stalled else "live" if source in heartbeat.live else "running"

@@ -1,5 +1,5 @@
 """Messages as bytes. docs/wire-format.md gives the format."""
 
-from sfg_stream.wire.codec import TYPES, VERSION, Delivery, Encoder, LossCounter, Parts, decode, encode
+from sfg_stream.wire.codec import VERSION, Delivery, Encoder, LossCounter, Parts, decode, encode
 
-__all__ = ["TYPES", "VERSION", "Delivery", "Encoder", "LossCounter", "Parts", "decode", "encode"]
+__all__ = ["VERSION", "Delivery", "Encoder", "LossCounter", "Parts", "decode", "encode"]

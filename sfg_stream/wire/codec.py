@@ -12,30 +12,16 @@ import msgpack
 import msgspec
 import numpy as np
 
-from sfg_stream.errors import MessageError, describe
-from sfg_stream.messages import Contours, Diagnostics, EndOfStream, Evidence, Frame, Heartbeat, Preview, Samples
-from sfg_stream.messages.labels import Labels
+from sfg_stream import topics
+from sfg_stream.errors import MessageError, SfgError, describe
+from sfg_stream.messages import EndOfStream
 from sfg_stream.vision.limits import MAX_CONTOURS, MAX_MESSAGE_BYTES
 from sfg_stream.wire import compression
+from sfg_stream.wire.arrays import describe_array, layout_of, pack_array, unpack_array
 from sfg_stream.wire.compression import JPEG_QUALITY
 from sfg_stream.wire.vetting import vet
 
 VERSION = 1
-TYPES: dict[str, type] = {
-    "frame": Frame,
-    "contours": Contours,
-    "samples": Samples,
-    "evidence": Evidence,
-    "labels": Labels,
-    "preview": Preview,
-    "diagnostics": Diagnostics,
-    "heartbeat": Heartbeat,
-    "end": EndOfStream,
-}
-_TYPE_NAMES = {kind: name for name, kind in TYPES.items()}
-_NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64")
-_DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("bool", *_NUMBERS)}
-_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _OWN_PART_BYTES = 65536
 _EXPAND = {"lossless": compression.expand_lossless, "jpeg": compression.expand_jpeg}
 
@@ -61,11 +47,12 @@ def encode(
     topic: str, message: object, run: str, counter: int, compress: str = "none", quality: int = JPEG_QUALITY
 ) -> list[Any]:
     """`compress` is none, lossless or jpeg. Only a source's frame is ever made a JPEG, so that losses don't add up."""
-    kind = _TYPE_NAMES[type(message)]
+    if (kind := topics.WIRE_NAMES.get(type(message))) is None:
+        raise SfgError(f"to send a {type(message).__name__} to another process, name its topic with topics.declare")
     # Labels stay in one piece, to be easy to read in any language, and so does whatever a recording stores.
     attach = kind not in ("labels", "preview") and compress == "none"
     pack = _ArrayPacker(attach, compress if kind == "frame" else _lossless(compress), quality)
-    body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=pack)
+    body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=pack, str_keys=True)
     envelope = {"version": VERSION, "type": kind, "run": run, "counter": counter}
     return [topic.encode(), msgpack.packb(envelope | body), *pack.attached]
 
@@ -100,7 +87,9 @@ def decode(parts: Parts) -> Delivery:
         if body["version"] != VERSION:
             raise MessageError(f"message version {body['version']!r:.20} is not supported; this is version {VERSION}")
         envelope = msgspec.convert(body, _Envelope)
-        message: Any = msgspec.convert(body, TYPES[envelope.type], dec_hook=_ArrayUnpacker(parts[2:]))
+        message: Any = msgspec.convert(
+            body, topics.TYPES[envelope.type], dec_hook=_ArrayUnpacker(parts[2:]), str_keys=True
+        )
         vet(message)
         return Delivery(bytes(parts[0]).decode(), envelope.run, envelope.counter, message, parts)
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
@@ -135,23 +124,16 @@ class _ArrayPacker:
         self._attach, self._compress, self._quality = attach, compress, quality
         self.attached: list[np.ndarray] = []
 
-    def __call__(self, array: np.ndarray | np.generic) -> Any:
-        if isinstance(array, np.generic):
-            return array.item()
-        packed = {"dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape}
+    def __call__(self, value: Any) -> Any:
+        packed, array = describe_array(value)
         if self._compress != "none" and array.dtype == np.uint8 and array.ndim in (2, 3) and array.size:
             lossy = self._compress == "jpeg"
             data = compression.compress_jpeg(array, self._quality) if lossy else compression.compress_lossless(array)
             return packed | {"compression": self._compress, "data": data}
         if not self._attach or array.nbytes < _OWN_PART_BYTES:
-            return packed | {"data": array.tobytes()}
+            return pack_array(value)
         self.attached.append(np.ascontiguousarray(array))
         return packed | {"part": len(self.attached) - 1}
-
-
-class _Layout(msgspec.Struct):
-    dtype: str
-    shape: Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(max_length=8)]
 
 
 class _ArrayUnpacker:
@@ -160,16 +142,11 @@ class _ArrayUnpacker:
         self._room = MAX_MESSAGE_BYTES
 
     def __call__(self, _: type, packed: dict[str, Any]) -> np.ndarray:
-        layout = msgspec.convert(packed, _Layout)
-        shape, dtype = layout.shape, _DTYPES[layout.dtype]
+        shape, dtype = layout_of(packed)
         # Compressed or named twice, an array takes more room than it did in the message.
         self._room -= math.prod(shape) * dtype.itemsize
         if self._room < 0:
             raise ValueError(f"its arrays are past the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
         if "compression" in packed:
             return _EXPAND[packed["compression"]](packed["data"], shape).reshape(shape)
-        array = np.frombuffer(self._attached[packed["part"]] if "part" in packed else packed["data"], dtype)
-        if dtype == np.bool_ and array.view(np.uint8).max(initial=0) > 1:
-            raise ValueError("a bool should be 0 or 1")
-        # Kernels and users expect arrays that are aligned and writable. Only those that aren't get copied.
-        return (array if array.flags.behaved else array.copy()).reshape(shape)
+        return unpack_array(self._attached[packed["part"]] if "part" in packed else packed["data"], shape, dtype)

@@ -1,6 +1,5 @@
 """What an app pushes into a graph: `[topic, msgpack]`, or imagezmq's `[JSON, image]`. See docs/push.md."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,13 +9,13 @@ import numpy as np
 
 from sfg_stream.errors import InputError, describe
 from sfg_stream.messages.stamps import to_stamp
+from sfg_stream.wire.arrays import layout_of, pack_array, unpack_array
 
 VERSION = 1
 ACCEPTED, REFUSED = b"OK", b"ERROR: "
 
 Topic = Literal["frames", "edges", "end"]
 
-_DTYPES = {np.dtype(code).name: np.dtype(f"<{code}") for code in "?bBhHiIqQefd"}
 _LONGEST_TEXT = 1024
 
 
@@ -35,7 +34,7 @@ class Push(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 def encode(topic: Topic, **fields: Any) -> list[bytes]:
     try:
-        return [topic.encode(), msgpack.packb({"version": VERSION, **fields}, default=_pack)]
+        return [topic.encode(), msgpack.packb({"version": VERSION, **fields}, default=pack_array)]
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"can't send this: {error}") from None
 
@@ -85,22 +84,4 @@ def _checked(push: Push) -> Push:
 
 
 def _array(fields: dict[str, Any]) -> np.ndarray:
-    if fields["dtype"] not in _DTYPES:
-        raise InputError(f"an array's dtype should be one of {', '.join(_DTYPES)}, not {fields['dtype']!r:.20}")
-    shape, values = msgspec.convert(fields["shape"], list[int]), np.frombuffer(fields["data"], _DTYPES[fields["dtype"]])
-    if len(shape) > 4 or math.prod(shape) != values.size:
-        raise InputError(f"{values.size} values don't fill the shape {shape[:5]}")
-    return values.reshape(shape)
-
-
-def _pack(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    array = np.asarray(value)
-    if array.dtype.name not in _DTYPES:
-        raise TypeError(f"a {type(value).__name__} is not an array of numbers")
-    return {
-        "dtype": array.dtype.name,
-        "shape": array.shape,
-        "data": np.asarray(array, _DTYPES[array.dtype.name]).tobytes(),
-    }
+    return unpack_array(fields["data"], *layout_of(fields))

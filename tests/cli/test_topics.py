@@ -125,6 +125,19 @@ def test_an_example_reads_what_the_labels_file_holds(example, scene_set, tmp_pat
         assert float(p) == pytest.approx(max(max(c["p_left"], 1 - c["p_left"]) for c in frame["contours"]), abs=1e-3)
 
 
+def test_an_example_says_that_a_stream_was_incomplete(example, tmp_path):
+    endpoint = free_endpoint()
+    with (
+        closing(Transport()) as transport,
+        doc_examples.started(example.replace(PRINTED, endpoint), "sh", tmp_path) as job,
+    ):
+        publisher = transport.bind(zmq.XPUB, endpoint, {zmq.RCVTIMEO: 60_000})
+        publisher.recv()
+        for topic, end in ("/a", EndOfStream(last=False, incomplete="it is cut off")), ("/b", EndOfStream()):
+            publisher.send_multipart(wire.encode(topic, end, "run", 0))
+        assert (job.communicate()[1], job.returncode) == ("/a is incomplete: it is cut off\n", 1)
+
+
 def test_an_example_tells_loss_from_restart_and_failure(example, tmp_path):
     endpoint, topic = free_endpoint(), "/camera/figure_ground"
     empty = Labeler(preset="paper")(np.zeros((64, 64), np.uint8))

@@ -252,7 +252,9 @@ def test_a_signal_finishes_the_outputs_and_leaves_nothing(long_clip, tmp_path, t
             os.killpg(run.pid, number)
         for process in {"group": [], "launcher": [run], "everyone": [run, *children]}[whom]:
             process.send_signal(number)
-        received = [labels.seq for labels in subscriber]
+        received = []
+        with pytest.raises(StreamFailed, match="incomplete"):
+            received.extend(labels.seq for labels in subscriber)
         assert "stopped" in finish(run, 128 + number)
     assert all(map(is_gone, children))
     written = [line["seq"] for line in read_labels(out)]
@@ -273,7 +275,8 @@ def test_ctrl_c_ends_a_run_that_is_still_waiting_to_start(clip, tmp_path, awaite
         wait_until(lambda: subscriber.publisher_alive)
         run.send_signal(signal.SIGINT)
         finish(run, 130)
-        assert list(subscriber) == []
+        with pytest.raises(StreamFailed, match="stopped before the end"):
+            next(subscriber)
     assert out.read_text() == "earlier"
 
 

@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 
 import doc_examples
 from browsing import address_in, chromium, viewing
+from bus_support import write_clip
 from sfg_stream import Labeler, topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport
@@ -60,6 +61,10 @@ def click_at(page, x, y, width=320):
     page.locator("#picture").click(position={"x": (x + 0.5) * zoom, "y": (y + 0.5) * zoom})
 
 
+def dot_colour(page):
+    return page.evaluate("getComputedStyle(document.getElementById('state'), '::before').color")
+
+
 def shown_seq(page):
     return int(re.search(r"frame (\d+)", page.locator("#frame").inner_text())[1])
 
@@ -85,7 +90,7 @@ def known_preview():
 
 def test_the_page_draws_filters_and_explains_known_labels(page):
     endpoint, transport, topic = free_endpoint(), Transport(), topics.preview("camera")
-    outlet = Outlet(transport, endpoint, ["camera"], 0, True, lambda: None)
+    outlet = Outlet(transport, endpoint, ["camera"], 0, ["camera"], lambda: False)
     with viewing("view", endpoint) as (_, address):
         page.goto(address)
         wait_until(lambda: outlet.serve() or outlet.wants(topic))
@@ -147,6 +152,37 @@ def test_live_sources_can_be_paused_rewound_and_switched(page, tmp_path):
             process.terminate()
             assert process.wait() == 0
             expect(page.locator("#state")).to_have_text("The viewer has stopped")
+
+
+def test_a_source_that_has_ended_or_is_offline_shows_its_own_state_and_no_other_picture(page, tmp_path):
+    (cut := write_clip(tmp_path / "cut.avi", 9)).write_bytes(cut.read_bytes()[: cut.stat().st_size * 3 // 4])
+    state, picture, source = page.locator("#state"), page.locator("#picture"), page.get_by_label("Source")
+    with MjpegServer(fps=10) as camera:
+        uris = {"camera": camera.url, "whole": write_clip(tmp_path / "whole.avi", 2), "cut": cut}
+        uris["silent"] = f"push://{free_port()}"
+        with viewing("run", *(f"--set=sources.{name}.uri={uri}" for name, uri in uris.items())) as (_, address):
+            page.goto(address)
+            expect(page.locator("#problems")).to_contain_text("cut.avi")
+            for name, text in (
+                ("cut", "Ended, incomplete"),
+                ("silent", "No frames from this source"),
+                ("whole", "Finished"),
+            ):
+                source.select_option("camera")
+                expect(state).to_have_text("Live")
+                expect(picture).to_be_visible()
+                green = dot_colour(page)
+                source.select_option(name)
+                expect(state).to_have_text(text)
+                expect(picture).to_be_hidden()
+                expect(page.locator("#frame")).to_have_text("")
+                assert dot_colour(page) != green
+
+            source.select_option("camera")
+            expect(picture).to_be_visible()
+            camera.freeze()
+            expect(state).to_have_text("No frames from this source")
+            assert dot_colour(page) != green
 
 
 def test_the_documented_recording_can_be_scrubbed_stepped_and_played(page, scene_set, tmp_path):

@@ -17,9 +17,8 @@ from browsing import viewing
 from sfg_stream import topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport
-from sfg_stream.messages.header import Header, Stamp
+from sfg_stream.runtime.metronome import Metronome
 from sfg_stream.viewer.guard import refusal as guard_refusal
-from sfg_stream.viewer.playback import Metronome
 from stream_servers import MjpegServer
 from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
 
@@ -115,7 +114,7 @@ def test_a_wrong_target_or_a_taken_port_gets_one_line(scene_set):
 def test_previews_are_asked_for_only_while_a_page_asks():
     endpoint, topic = free_endpoint(), topics.preview("camera")
     with closing(Transport()) as transport, viewing("view", endpoint) as (_, address):
-        outlet = Outlet(transport, endpoint, ["camera"], 0, True, lambda: None)
+        outlet = Outlet(transport, endpoint, ["camera"], 0, ["camera"], lambda: False)
         wait_until(lambda: outlet.serve() or json.loads(ask(f"{address}status", {})[1])["sources"])
         assert not outlet.wants(topic)
         wait_until(lambda: frame_after(address, 0) or outlet.serve() or outlet.wants(topic))
@@ -164,8 +163,9 @@ def test_a_frozen_viewer_process_holds_up_no_file_run(squares, tmp_path):
     assert len(echoed.splitlines()) == len(read_labels(out)) == 300
 
 
-def test_playback_shows_a_file_from_its_start_in_step(squares):
-    with viewing("run", squares, "--fps", 2, "--set", "nodes.gateway.playback=true") as (_, address):
+@pytest.mark.parametrize("node", ["previews", "gateway"])
+def test_playback_shows_a_file_from_its_start_in_step(squares, node):
+    with viewing("run", squares, "--fps", 2, "--set", f"nodes.{node}.playback=true") as (_, address):
         frame = wait_until(lambda: frame_after(address, 0))
         assert frame["seq"] == 0
         for _ in range(2):
@@ -195,6 +195,5 @@ def test_a_scripted_run_waits_for_no_page_and_says_what_to_do(scene_set):
 
 
 def test_the_metronome_follows_stamps_but_not_long_gaps():
-    metronome = Metronome()
-    headers = [Header(source="a", seq=0, stamp=Stamp.from_seconds(at), width=1, height=1) for at in (7, 8, 9.5, 900)]
-    assert np.diff([metronome.due_at(header) for header in headers]) == pytest.approx([1, 1.5, 2])
+    metronome = Metronome(longest_gap=2)
+    assert np.diff([metronome.due_at(at) for at in (7, 8, 9.5, 900)]) == pytest.approx([1, 1.5, 2])

@@ -1,6 +1,6 @@
 import logging
 import math
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -46,22 +46,21 @@ def command(
     from sfg_stream.recording.reader import RecordingReader
     from sfg_stream.runtime.process_setup import on_stop_signal
     from sfg_stream.runtime.replay import Player
-    from sfg_stream.runtime.signals import Aborted, Signals
+    from sfg_stream.runtime.signals import Signals
 
     signals, received = Signals(), []
 
     def stop(number: int) -> None:
         received.append(number)
-        signals.drain = signals.abort = True
+        signals.abort = True
 
     with RecordingReader(path) as recording, closing(Transport(keys, plaintext)) as transport, on_stop_signal(stop):
         if next(recording.entries(start, end), None) is None:
             raise InputError(f"{path} has no frame that can be read from {start:g} s to {end:g} s")
-        with closing(Outlet(transport, publish, recording.sources, wait_for, False, signals.check)) as outlet:
+        with closing(Outlet(transport, publish, recording.sources, wait_for, (), signals.check)) as outlet:
             log.info("%s at %s", "waiting for subscribers" if wait_for else "publishing", publish)
             player = Player(recording, outlet, signals, rate)
-            with suppress(Aborted):
-                player.run(start, end, loop)
+            player.run(start, end, loop)
     log.info("%sreplayed %s", "stopped; " if received else "", counted(player.frames, "frame"))
     if player.problems:
         return 1

@@ -1,7 +1,7 @@
 // Connects the controls, the player and the panels.
 
 import { confidence, isOcclusion, lengthOf, nearest, route, vertices } from "./contours.js";
-import { byId, sleep } from "./dom.js";
+import { byId, element, sleep } from "./dom.js";
 import { lean, showContour, showNoPatches, showPatches } from "./inspector.js";
 import { isStrained, showNodes } from "./nodes.js";
 import { Picture, SCALE } from "./picture.js";
@@ -11,9 +11,14 @@ import { Recording, Stream } from "./timeline.js";
 
 const STATUS_MS = 1000;
 const CLICK_REACH = 14;
+const WAITING = "Waiting for the first frame";
 const STATES = {
   waiting: "Waiting for the graph",
-  running: "Live",
+  live: "Live",
+  running: "Running",
+  paused: "Paused",
+  stalled: "No frames from this source",
+  incomplete: "Ended, incomplete",
   silent: "The graph doesn't answer",
   ended: "Finished",
   failed: "The graph failed",
@@ -23,7 +28,7 @@ const STATES = {
 
 const picture = new Picture(byId("picture"));
 const player = new Player({ show, changed: startedOrStopped, failed: (error) => notify(error.message) });
-let status = { state: "waiting", sources: [], nodes: [] };
+let status = { state: "waiting", sources: [], nodes: [], problems: [], source_states: {} };
 let frame = null;
 let image = null;
 /** The chosen contour's id, where it was clicked, and the patches there once they are known. */
@@ -114,21 +119,35 @@ function notify(text) {
   byId("notice").textContent = text;
 }
 
+/** The chosen source's state, unless the graph's own overrides it. */
+function sourceState() {
+  const own = status.source_states[byId("source").value];
+  return status.state === "running" || (status.state === "ended" && own === "incomplete") ? own : status.state;
+}
+
 function showState() {
-  const paused = status.state === "running" && !player.playing;
-  byId("state").dataset.state = paused ? "paused" : status.state;
-  byId("state").textContent = paused ? "Paused" : STATES[status.state];
+  const own = sourceState();
+  const state = ["live", "running"].includes(own) && !player.playing ? "paused" : own;
+  byId("state").dataset.state = state;
+  byId("state").textContent = STATES[state];
+  player.finished = ["ended", "incomplete", "failed", "gone"].includes(own);
+  if (!frame && player.timeline?.live) notify(player.finished ? "There is no picture of this source" : WAITING);
   byId("play").setAttribute("aria-label", player.playing ? "Pause" : "Play");
 }
 
 function openSource() {
   const source = byId("source").value;
-  selection = null;
+  selection = frame = image = null;
+  picture.clear();
+  showContour(null, -1);
+  for (const id of ["frame", "count"]) byId(id).textContent = "";
+  notify(WAITING);
   player.open(status.state === "recording" ? new Recording(source, status.duration) : new Stream(source));
+  showState();
 }
 
 function accept(latest) {
-  const previous = status;
+  const [previous, wasFinished] = [status, player.finished];
   status = latest;
   byId("title").textContent = status.title ?? "";
   const changed = (key) => String(status[key]) !== String(previous[key]);
@@ -137,11 +156,11 @@ function accept(latest) {
     byId("source").hidden = status.sources.length < 2;
     openSource();
   }
-  const wasFinished = player.finished;
-  player.finished = ["ended", "failed", "gone"].includes(status.state);
-  if (wasFinished && status.state === "running") player.play();
-  player.sparing = isStrained(status.nodes);
   showState();
+  if (wasFinished && !player.finished && status.state === "running") player.play();
+  player.sparing = isStrained(status.nodes);
+  byId("problems").hidden = !status.problems.length;
+  byId("problem-list").replaceChildren(...status.problems.map((text) => element("p", "", text)));
   showNodes(status.nodes, byId("source").value);
 }
 

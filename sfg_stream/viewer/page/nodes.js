@@ -7,13 +7,13 @@ const STAGES = ["ingest", "contours", "sampler", "cues", "aggregator"];
 const SMOOTHING = 0.5;
 const STRAIN_MS = 15000;
 let smoothed = new Map();
-let skimped = { count: 0, at: -Infinity };
+let strain = { count: 0, at: -Infinity };
 
-/** Whether the graph has lately dropped frames or eased its work to keep up. */
+/** Whether the graph has lately dropped frames or shed work to keep up. */
 export function isStrained(reports) {
   const count = reports.reduce((sum, { drops, shed }) => sum + drops + shed, 0);
-  skimped = { count, at: count > skimped.count ? performance.now() : skimped.at };
-  return performance.now() - skimped.at < STRAIN_MS;
+  strain = { count, at: count > strain.count ? performance.now() : strain.at };
+  return performance.now() - strain.at < STRAIN_MS;
 }
 
 export function showNodes(reports, source) {

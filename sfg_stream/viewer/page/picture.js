@@ -20,6 +20,11 @@ export class Picture {
     this.#context = canvas.getContext("2d", { alpha: false });
   }
 
+  clear() {
+    this.#canvas.width = this.#canvas.height = 0;
+    this.#canvas.style.width = this.#canvas.style.height = "0";
+  }
+
   /** Where a pointer event fell, in the frame's coordinates. */
   locate({ offsetX, offsetY }) {
     return [offsetX / this.zoom - 0.5, offsetY / this.zoom - 0.5];
