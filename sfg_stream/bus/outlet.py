@@ -80,7 +80,8 @@ class Outlet:
             self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
             for peer in self._connected:
                 hang_up_if_vanished(peer)
-            self._send_heartbeat()
+            if self.wants(topics.HEARTBEAT):
+                self._send_heartbeat()
 
     def wants(self, topic: str) -> bool:
         """Whether anyone has asked for this topic by name."""
@@ -100,8 +101,10 @@ class Outlet:
             self._let_catch_up()
             self._send_to_others(parts)
         self.sources.ended[source] = end.message.incomplete
-        # There may be no later one to tell a viewer.
-        self._send_heartbeat()
+        if self.wants(topics.HEARTBEAT):
+            # There may be no later one to tell a viewer. The counted have the end, and may read no further.
+            self._send_to_others(self._heartbeat(paced=False))
+            self._heartbeats += 1
         if not self.sources.running:
             self._end_side_topics(failed)
 
@@ -158,8 +161,6 @@ class Outlet:
         return wire.encode(topics.HEARTBEAT, self.sources.heartbeat(paced, self._stopping), self._run, self._heartbeats)
 
     def _send_heartbeat(self) -> None:
-        if not self.wants(topics.HEARTBEAT):
-            return
         if self._paced:
             self._send_to_counted(self._heartbeat(paced=True), zmq.NOBLOCK)
         self._send_to_others(self._heartbeat(paced=False))

@@ -34,8 +34,6 @@ class OutletNode(Node):
         except Exception:
             self.context.signals.failed = True
             raise
-        self.finish()
-        self._finished = True
 
     def finish(self) -> None:
         """Called once every source has ended."""
@@ -47,6 +45,9 @@ class OutletNode(Node):
         self.outlet.sources.note(delivery)
         if isinstance(delivery.message, EndOfStream):
             self.outlet.end(topics.source_of(delivery.topic), delivery.message.incomplete)
+            if not self.outlet.sources.running:
+                self.finish()
+                self._finished = True
         else:
             self.deliver_labels(delivery)
 

@@ -84,6 +84,16 @@ def test_a_plain_socket_that_dawdles_over_the_last_frames_gets_them_and_the_end(
         wait_until(lambda: feed.finished)
 
 
+def test_heartbeats_for_another_subscriber_do_not_keep_the_publisher_waiting_after_the_end(endpoint):
+    with (
+        FileFeed(endpoint, 3, wait_for=2) as feed,
+        subscribe(endpoint, timeout=60) as subscriber,
+        plain_socket(endpoint, "/", queue=1) as socket,
+    ):
+        assert list(plain_seqs(socket)) == seqs(subscriber) == [0, 1, 2]
+        wait_until(lambda: feed.finished)
+
+
 def test_several_counted_subscribers_all_get_everything(endpoint):
     with (
         FileFeed(endpoint, MANY, wait_for=3, points=LARGE) as feed,
