@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections import deque
+from dataclasses import replace
 
 from sfg_stream.outputs.previews import make_preview
 from sfg_stream.recording.reader import Entry, RecordingReader
+from sfg_stream.text.redaction import safe_line
 from sfg_stream.viewer.feed import Shot, Status
 
 log = logging.getLogger(__name__)
@@ -18,6 +20,7 @@ class RecordedFeed:
         self._recording = recording
         self._status = Status(title, "recording", list(recording.sources), duration=recording.duration)
         self._reading = threading.Lock()
+        self._list(recording.problems)
         threading.Thread(target=self._look_for_damage, name="verify", daemon=True).start()
 
     def status(self) -> Status:
@@ -41,8 +44,12 @@ class RecordedFeed:
         with RecordingReader(self._recording.path) as recording:
             known = len(recording.problems)
             recording.verify()
+        self._list(recording.problems)
         for problem in recording.problems[known:]:
             log.warning("%s", problem)
+
+    def _list(self, problems: list[str]) -> None:
+        self._status = replace(self._status, problems=list(map(safe_line, problems)))
 
     def _shot(self, entry: Entry | None) -> Shot | None:
         if entry is None:

@@ -208,8 +208,10 @@ def test_info_and_the_viewer_report_damage_near_the_end(path, old, caplog):
     chunk = chunks_of(path)[-1]
     overwrite(path, chunk.chunk_start_offset + chunk.chunk_length // 2, b"damage")
     with RecordingReader(path) as recording:
-        RecordedFeed(recording, "title")
+        feed = RecordedFeed(recording, "title")
         wait_until(lambda: "is damaged" in caplog.text)
+        (shown,) = feed.status().problems
+        assert "is damaged" in shown
         assert "is damaged" in describe_recording(recording)
 
 
