@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sfg_stream.text.redaction import redact
+from sfg_stream.text.redaction import redact, safe_line
 from sfg_stream.vision.limits import MAX_FRAME_PIXELS, MAX_FRAME_SIDE
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -45,6 +45,12 @@ def separate_stderr() -> None:
 
 
 class _Redacting(logging.Formatter):
+    """A message goes out as one safe line. A traceback keeps its lines, and loses only its secrets."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        record.message = safe_line(record.message)
+        return super().formatMessage(record)
+
     def format(self, record: logging.LogRecord) -> str:
         return redact(super().format(record))
 

@@ -15,6 +15,7 @@ import orjson
 from sfg_stream import Labeler
 from sfg_stream.config import registry
 from sfg_stream.messages.header import Header, Stamp
+from sfg_stream.outputs.overlay_files import Overlay
 from sfg_stream.outputs.pictures import VideoWriter
 
 SIZES = {"320x240": (320, 240), "854x480": (854, 480), "1080p": (1920, 1080), "4K": (3840, 2160)}
@@ -48,7 +49,7 @@ class Clip:
     @cached_property
     def video(self) -> Path:
         """H.264."""
-        with closing(VideoWriter(self.folder / "clip.mp4")) as writer:
+        with closing(VideoWriter(Overlay(self.folder / "clip.mp4"))) as writer:
             for seq, image in enumerate(self.frames()):
                 stamp = Stamp.from_seconds(seq / 30)
                 writer.write(image, Header(source="", seq=seq, stamp=stamp, width=self.size[0], height=self.size[1]))

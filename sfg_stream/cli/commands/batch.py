@@ -9,8 +9,7 @@ import click
 
 from sfg_stream.cli.options import build_config, config_options
 from sfg_stream.runtime.process_setup import on_stop_signal
-from sfg_stream.text.redaction import redact
-from sfg_stream.text.wording import printable
+from sfg_stream.text.redaction import redact, safe_line
 
 if TYPE_CHECKING:
     from sfg_stream.batch.session import Verdict
@@ -72,4 +71,4 @@ def _summarise(verdicts: list["Verdict"], total: int) -> bool:
 
 
 def _line(verdict: "Verdict") -> str:
-    return printable(f"sfg: {verdict.state} {redact(verdict.input)}: {verdict.detail}")
+    return safe_line(f"sfg: {verdict.state} {redact(verdict.input)}: {verdict.detail}")
