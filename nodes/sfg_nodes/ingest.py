@@ -124,6 +124,6 @@ class IngestNode(Node):
             before = self._shedder.level
             self._shedder.observe(labels.seq, delay / interval, now)
             if self._shedder.level > before:
-                log.info("%s: can't keep up; doing less work per frame (level %d)", self._name, self._shedder.level)
+                log.info("%s: can't keep up; shedding work (level %d)", self._name, self._shedder.level)
             elif before and not self._shedder.level:
-                log.info("%s: back to full work per frame", self._name)
+                log.info("%s: no longer shedding work", self._name)

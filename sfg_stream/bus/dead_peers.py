@@ -16,7 +16,7 @@ _TCP_RTO_MAX_MS = 44
 _TCP_INFO = struct.Struct("=2xBB52xI")
 
 
-def hang_up_if_vanished(descriptor: int) -> None:
+def hang_up_if_unreachable(descriptor: int) -> None:
     """ZeroMQ, whose connection this is, then sees it as closed. Does nothing except to TCP on Linux."""
     if sys.platform != "linux":
         return

@@ -16,7 +16,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from sfg_stream import topics, wire
-from sfg_stream.bus.dead_peers import hang_up_if_vanished
+from sfg_stream.bus.dead_peers import hang_up_if_unreachable
 from sfg_stream.bus.source_states import SourceStates
 from sfg_stream.bus.transport import MAX_SUBSCRIPTION_BYTES, POLL_MS, Transport, close_monitored, receive_parts
 from sfg_stream.messages.control import GRAPH_FAILED, STOPPED_EARLY, EndOfStream
@@ -24,7 +24,7 @@ from sfg_stream.messages.control import GRAPH_FAILED, STOPPED_EARLY, EndOfStream
 HEARTBEAT_SECONDS = 0.5
 _SEND_QUEUE = 64
 _SEND_BUFFER_BYTES = 2**18
-_LINGER_MS = 1000
+_LINGER_MS, _CUT_SHORT_LINGER_MS = 1000, 250
 _CATCH_UP_SECONDS = 1
 # More than the buffers at both ends of a connection hold between them.
 _FLUSH_BYTES = 2**23
@@ -79,7 +79,7 @@ class Outlet:
         if time.monotonic() >= self._next_heartbeat:
             self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
             for peer in self._connected:
-                hang_up_if_vanished(peer)
+                hang_up_if_unreachable(peer)
             if self.wants(topics.HEARTBEAT):
                 self._send_heartbeat()
 
@@ -134,7 +134,11 @@ class Outlet:
         self._let_catch_up()
 
     def close(self) -> None:
-        close_monitored(self._socket, self._events, _LINGER_MS)
+        close_monitored(self._socket, self._events, _CUT_SHORT_LINGER_MS if self._is_cut_short else _LINGER_MS)
+
+    @property
+    def _is_cut_short(self) -> bool:
+        return math.isfinite(self._give_up_at)
 
     def _end_side_topics(self, failed: bool) -> None:
         end = EndOfStream(failed, incomplete=next(filter(None, self.sources.ended.values()), ""))
@@ -203,7 +207,7 @@ class Outlet:
             self._serve_while_waiting(0)
 
     def _serve_while_waiting(self, timeout_ms: int) -> None:
-        self._stopping = math.isfinite(self._give_up_at) or bool(self._check_stop())
+        self._stopping = self._is_cut_short or bool(self._check_stop())
         self.serve(timeout_ms)
 
     def _send_to_counted(self, parts: wire.Parts, flags: int = 0) -> bool:

@@ -68,6 +68,6 @@ class Diagnostics:
     drops: int = 0
     errors: int = 0
     shed: int = 0
-    """Frames sent with less work asked of them."""
+    """Frames for which work was shed."""
     total: int | None = None
     """The frames that a file source expects to give."""

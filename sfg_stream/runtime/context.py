@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from pathlib import Path
 
 from sfg_stream import topics, wire
 from sfg_stream.bus.links import Publisher, Subscription
@@ -123,10 +122,6 @@ class Context:
             if delivery and isinstance(delivery.message, Diagnostics):
                 return delivery
         return None
-
-    def output_path(self, path: str) -> Path:
-        """Where this node should write `path`."""
-        return self.graph.output_path(self.spec, path, self.restarts)
 
     def end(self, patience: float = math.inf) -> None:
         """End this node's topics, and wait up to `patience` seconds until their subscribers have read that far."""

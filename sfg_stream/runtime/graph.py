@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import asdict, replace
@@ -98,13 +97,6 @@ class Graph:
     def compression(self, node: NodeSpec) -> str:
         """Only nodes that the config gives an endpoint can have subscribers on other hosts."""
         return self.config.compression if node.endpoint and tcp_address(node.endpoint) else "none"
-
-    def output_path(self, node: NodeSpec, path: str, restarts: int = 0) -> Path:
-        """Each source's own node gets a file of its own, and so does a node that was restarted."""
-        target = Path(path)
-        own_source = node.sources if len(node.sources) < len(self.config.sources) else ()
-        restart = (f"restart{restarts}",) if restarts else ()
-        return target.with_stem("-".join((target.stem, *own_source, *restart))) if own_source or restart else target
 
     def _plan(self) -> Iterator[NodeSpec]:
         config, sections = self.config, _node_sections(self.config)

@@ -53,7 +53,7 @@ class Pacer:
 
 
 class Shedder:
-    """Chooses `level`, the work to leave out. A frame's load is the delay of its labels, in frame times.
+    """Chooses `level`, how much work to shed. A frame's load is the delay of its labels, in frame times.
 
     The level rises when frames are dropped under a load above 1; drops under a lighter load are the network's bursts.
     After a calm spell the level below is tried. If that fails, the next trial waits much longer, or for a lighter load.

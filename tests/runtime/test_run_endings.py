@@ -1,7 +1,6 @@
 """How a run ends when a part of it is slow, gone or empty, and where its output goes."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -65,17 +64,11 @@ def test_closing_the_terminal_finishes_the_outputs(tmp_path):
     assert cv2.VideoCapture(str(tmp_path / "drawn.mp4")).read()[0]
 
 
-def test_frames_before_a_source_breaks_are_labelled_however_slowly(tmp_path):
-    (tmp_path / "parts.py").write_text(SLOW_AND_BRITTLE)
-    (info := tmp_path / "parts-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: parts\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[sfg_stream.sources]\nbrittle = parts:Brittle\n[sfg_stream.cues]\nslow = parts:Slow\n"
-    )
+def test_frames_before_a_source_breaks_are_labelled_however_slowly(tmp_path, install_plugin):
+    install_plugin(SLOW_AND_BRITTLE, sources={"brittle": "Brittle"}, cues={"slow": "Slow"})
     arguments = "run", "brittle://", *PAPER, "--set", "cues.slow.weight=1", "--out", "out"
     command = [sys.executable, "-c", f"{IMPATIENT_SFG}; cli.main()", *arguments]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (1, "sfg: ingest: RuntimeError: snapped\n")
     assert len(read_labels(tmp_path / "out")) == 3
 

@@ -187,15 +187,14 @@ def _count_of(source, path):
         ("crash", "process", "killed by SIGABRT"),
     ],
 )
-def test_a_failing_node_ends_the_run_with_its_name_and_the_cause(clip, tmp_path, temp_folder, how, placement, cause):
-    (tmp_path / "faulty.py").write_text(FAULTY_CUE)
-    (info := tmp_path / "faulty-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: faulty\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[sfg_stream.cues]\nfaulty = faulty:Faulty\n")
-    endpoint, environment = free_endpoint(), temp_folder["env"] | {"PYTHONPATH": str(tmp_path)}
+def test_a_failing_node_ends_the_run_with_its_name_and_the_cause(
+    clip, tmp_path, install_plugin, temp_folder, how, placement, cause
+):
+    install_plugin(FAULTY_CUE, cues={"faulty": "Faulty"})
+    endpoint = free_endpoint()
     options = (f"--set=cues.faulty.how={how}", f"--set=nodes.cues.placement={placement}", "--out=out")
     with running(
-        "run", clip, *PAPER, *options, "--publish", endpoint, "--wait-for", 1, env=environment, cwd=tmp_path
+        "run", clip, *PAPER, *options, "--publish", endpoint, "--wait-for", 1, cwd=tmp_path, **temp_folder
     ) as run:
         with pytest.raises(StreamFailed):
             list(subscribe(endpoint, timeout=60))
@@ -270,7 +269,7 @@ def test_ctrl_c_ends_a_run_that_is_still_waiting_to_start(clip, tmp_path, awaite
     endpoint, out = free_endpoint(), tmp_path / "out"
     out.write_text("earlier")
     absent = ["--wait-for=2"] if awaited == "subscriber" else ["--set=nodes.cues.placement=external"]
-    options = ("--publish", endpoint, "--out", out, f"--set=base_port={free_ports()}", *absent)
+    options = ("--publish", endpoint, "--out", out, "--overwrite", f"--set=base_port={free_ports()}", *absent)
     with running("run", clip, *PAPER, *options) as run, subscribe(endpoint, timeout=60) as subscriber:
         wait_until(lambda: subscriber.publisher_alive)
         run.send_signal(signal.SIGINT)
@@ -359,7 +358,7 @@ def test_a_port_in_use_is_refused_and_an_earlier_output_kept(clip, tmp_path):
     (tmp_path / "out").write_text("earlier")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         endpoint = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
-        line = refusal("run", clip, *PAPER, "--publish", endpoint, "--out", tmp_path / "out")
+        line = refusal("run", clip, *PAPER, "--publish", endpoint, "--out", tmp_path / "out", "--overwrite")
     assert f"can't listen on {endpoint}: Address already in use" in line
     assert (tmp_path / "out").read_text() == "earlier"
 
@@ -417,14 +416,10 @@ class OneLine:
 
 
 @pytest.fixture
-def careless(tmp_path):
-    (tmp_path / "careless.py").write_text(CARELESS_PLUGINS)
-    (about := tmp_path / "careless-1.dist-info").mkdir()
-    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: careless\nVersion: 1\n")
+def careless(tmp_path, install_plugin):
     plugins = {"nodes": "Vandal", "sources": "OneBuffer", "detectors": "OneLine"}
-    sections = (f"[sfg_stream.{kind}]\ncareless = careless:{name}\n" for kind, name in plugins.items())
-    (about / "entry_points.txt").write_text("".join(sections))
-    return {"env": os.environ | {"PYTHONPATH": str(tmp_path)}, "cwd": tmp_path}
+    install_plugin(CARELESS_PLUGINS, **{kind: {"careless": name} for kind, name in plugins.items()})
+    return {"cwd": tmp_path}
 
 
 @pytest.mark.parametrize("apart", [(), ("writer", "careless")])
