@@ -264,5 +264,5 @@ def test_the_examples_in_the_docs(tmp_path):
     with doc_examples.started(doc_examples.block("docs/push.md", "sh", "pair_edges", swap), "sh", tmp_path) as graph:
         send("segmenter")
         assert graph.wait(90) == 0
-    (line,) = read_labels(tmp_path / "labels.jsonl")
+    (line,) = read_labels(tmp_path / "labels-restart1.jsonl")
     assert line["contours"][0]["origin"]["left_region"] in (0, 1)
