@@ -3,10 +3,8 @@
 import threading
 from contextlib import closing, contextmanager, suppress
 
-import cv2
 import msgpack
 import numpy as np
-import psutil
 import zmq
 
 from sfg_stream import topics, wire
@@ -15,7 +13,6 @@ from sfg_stream.bus.transport import Transport
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.header import Stamp
 from sfg_stream.messages.labels import Labels
-from stream_servers import moving_disc
 from support import ROOT, wait_until
 
 TOPIC = topics.topic("camera", topics.FIGURE_GROUND)
@@ -105,37 +102,6 @@ def plain_seqs(sub):
     while (body := msgpack.unpackb(sub.recv_multipart()[1]))["type"] != "end":
         if body["type"] == "labels":
             yield body["seq"]
-
-
-def write_clip(path, frames, width=96, height=72):
-    """A small video of a circling disc."""
-    pictures = moving_disc(30, width, height)
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, (width, height))
-    for index in range(frames):
-        video.write(pictures[index % len(pictures)])
-    video.release()
-    return path
-
-
-def node_processes(launcher):
-    """The launcher's running children, by the name of their node."""
-    found = {}
-    for child in launcher.children():
-        with suppress(psutil.NoSuchProcess):
-            if not is_gone(child) and (title := child.name()).startswith("sfg:"):
-                found[title.removeprefix("sfg:")] = child
-    return found
-
-
-def is_gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-def line_count(path):
-    return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
 def finish(process, status=0):

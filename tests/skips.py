@@ -12,8 +12,6 @@ def excuses():
     """Part of each reason for which a test may be skipped on this machine."""
     # CI has no GPU.
     yield "NVIDIA GPU"
-    # A cut can't be noticed in a video format that states no length.
-    yield "doesn't say where its content ends"
     # The data's licences keep it out of the repository, so a fresh clone has none.
     if not (ROOT.parent / "shared").exists():
         yield from ("on real photos", "reference scorer")

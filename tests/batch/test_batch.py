@@ -6,7 +6,6 @@ import sys
 from functools import partial
 
 import cv2
-import psutil
 import pytest
 
 import doc_examples
@@ -15,6 +14,7 @@ from sfg_stream.batch.results import Results
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
 from support import ROOT, free_endpoint, free_port, read_labels, refusal, running, sfg, wait_until
+from watching import is_gone
 
 PAPER = ("--preset", "paper")
 LOOPBACK_ONLY = ROOT / "tools" / "loopback-only"
@@ -161,19 +161,12 @@ def test_an_interruption_leaves_no_worker_and_no_half_result(clip, trap, tmp_pat
             (worker,) = process.children(recursive=True)
             process.send_signal(stop)
             assert process.wait() == status
-            wait_until(partial(has_ended, worker))
+            wait_until(partial(is_gone, worker))
         assert visible(tmp_path / "labels") == ["first.jsonl"]
         (tmp_path / "hanging").unlink()
     (tmp_path / "released").touch()
     assert batch(*arguments)[-1] == "sfg: 1 labelled, 1 up to date"
     assert not list(tmp_path.glob("labels/.sfg-batch/*.part"))
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_no_name_is_given_twice_or_taken_from_a_file_that_is_there(tmp_path):

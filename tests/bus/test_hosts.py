@@ -14,9 +14,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bus_support import PAPER, example_config, finish, line_count, write_clip
+from bus_support import PAPER, example_config, finish
 from doc_examples import block, run
+from fake_camera import write_clip
 from support import ROOT, SFG, read_labels, sfg, wait_until
+from watching import line_count
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 

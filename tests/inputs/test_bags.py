@@ -17,13 +17,13 @@ from mcap.writer import Writer
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
+from fake_camera import moving_disc
 from sfg_plugins.sources.bag import Bag
 from sfg_stream.config import SourceConfig
 from sfg_stream.errors import InputError
 from sfg_stream.messages.header import Stamp
 from sfg_stream.plugin import Capture, Unreadable
 from sfg_stream.runtime.sources import kind_of
-from stream_servers import moving_disc
 from support import read_labels, refusal, sfg
 
 FRAME = Fraction(1, 25)

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 import pytest
 
+from fake_camera import moving_disc
 from sfg_plugins.sources.video import Video
 from sfg_stream.errors import InputError
 from sfg_stream.plugin import Capture
-from stream_servers import moving_disc
 from support import DATA, needs_data, read_labels, refusal, sfg
 
 FRAMES = [frame * np.uint8([1, 1, 0]) for frame in moving_disc(40, 160, 120)]

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 import doc_examples
-from bus_support import line_count
+from fake_camera import moving_disc
 from sfg_nodes.writer import _line
 from sfg_stream import FrameSender, Labeler, read_labels
 from sfg_stream.cli.commands import study
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.scenes import write_set
-from stream_servers import moving_disc
 from support import free_port, refusal, running, sfg, wait_until
+from watching import line_count
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 

@@ -17,6 +17,7 @@ import cv2
 import numpy as np
 import pytest
 
+from fake_camera import moving_disc
 from sfg_plugins.sources.camera import Camera
 from sfg_plugins.sources.stream import Stream
 from sfg_stream import FrameSender, subscribe
@@ -24,7 +25,7 @@ from sfg_stream.errors import InputError, SourceLost
 from sfg_stream.plugin import Capture
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.text.redaction import redact
-from stream_servers import MjpegServer, RtspServer, moving_disc, needs_rtsp
+from stream_servers import MjpegServer, RtspServer, needs_rtsp
 from support import free_endpoint, free_port, read_labels, refusal, running, wait_until
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
@@ -188,13 +189,10 @@ def test_a_slow_reader_gets_the_newest_frame_and_not_a_backlog(server):
 
 
 @pytest.fixture
-def slow_cue(tmp_path):
+def slow_cue(install_plugin):
     """The environment in which a cue named `slow` takes the given seconds, each for one frame in turn."""
-    (tmp_path / "slow_cue.py").write_text(SLOW_CUE)
-    (info := tmp_path / "slow_cue-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: slow-cue\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[sfg_stream.cues]\nslow = slow_cue:Slow\n")
-    return lambda seconds: os.environ | {"PYTHONPATH": str(tmp_path), "CUE_SECONDS": seconds}
+    install_plugin(SLOW_CUE, cues={"slow": "Slow"})
+    return lambda seconds: os.environ | {"CUE_SECONDS": seconds}
 
 
 def test_under_overload_work_is_shed_then_frames_and_labels_stay_fresh(slow_cue):

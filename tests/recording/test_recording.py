@@ -16,7 +16,7 @@ import zmq
 from mcap.reader import make_reader
 
 import doc_examples
-from bus_support import line_count
+from fake_camera import moving_disc
 from sfg_stream import FrameSender, subscribe, topics, wire
 from sfg_stream.config import load_config
 from sfg_stream.config.effective import effective_config
@@ -24,8 +24,9 @@ from sfg_stream.errors import InputError
 from sfg_stream.messages.labels import Labels
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.runtime.graph import Graph
-from stream_servers import MjpegServer, moving_disc
+from stream_servers import MjpegServer
 from support import free_endpoint, free_port, read_labels, refusal, running, sfg, wait_until
+from watching import line_count
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 

@@ -6,12 +6,13 @@ from dataclasses import make_dataclass
 
 import pytest
 
-from bus_support import PAPER, TOPIC, finish, write_clip
+from bus_support import PAPER, TOPIC, finish
+from fake_camera import moving_disc, write_clip
 from sfg_stream import SfgError, subscribe, topics, wire
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
 from sfg_stream.runtime.graph import STAGES, Graph
-from stream_servers import MjpegServer, moving_disc
+from stream_servers import MjpegServer
 from support import free_endpoint, free_ports, running, sfg
 
 ONE = {"a": "a.mp4"}

@@ -5,9 +5,11 @@ import time
 
 import pytest
 
-from bus_support import PAPER, finish, line_count, write_clip
+from bus_support import PAPER, finish
+from fake_camera import write_clip
 from sfg_stream import StreamFailed, subscribe
 from support import free_endpoint, running, sfg, wait_until
+from watching import line_count
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import pytest
 
-from bus_support import PAPER, finish, line_count, write_clip
+from bus_support import PAPER, finish
+from fake_camera import write_clip
 from sfg_stream import Labeler
 from sfg_stream.config import SourceConfig, load_config
 from sfg_stream.config.effective import label_settings
@@ -20,6 +21,7 @@ from sfg_stream.stages.contours import ContourFinder
 from sfg_stream.stages.ingest import Ingest
 from stream_servers import MjpegServer
 from support import read_labels, refusal, running, sfg, wait_until
+from watching import line_count
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 

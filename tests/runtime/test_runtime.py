@@ -13,21 +13,10 @@ import cv2
 import pytest
 import zmq
 
-from bus_support import (
-    PAPER,
-    TOPIC,
-    example_config,
-    finish,
-    is_gone,
-    line_count,
-    make_labels,
-    node_processes,
-    plain_seqs,
-    plain_socket,
-    write_clip,
-)
+from bus_support import PAPER, TOPIC, example_config, finish, make_labels, plain_seqs, plain_socket
 from doc_examples import block, started
 from doc_examples import run as run_example
+from fake_camera import moving_disc, write_clip
 from sfg_stream import Labeler, StreamFailed, subscribe, wire
 from sfg_stream.bus.transport import Transport
 from sfg_stream.config import load_config
@@ -36,8 +25,9 @@ from sfg_stream.messages import Diagnostics, EndOfStream
 from sfg_stream.messages.labels import Labels
 from sfg_stream.recording.reader import RecordingReader
 from sfg_stream.runtime.graph import STAGES, Graph
-from stream_servers import MjpegServer, moving_disc
+from stream_servers import MjpegServer
 from support import free_endpoint, free_ports, read_labels, refusal, running, sfg, wait_until
+from watching import is_gone, line_count, node_processes
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 

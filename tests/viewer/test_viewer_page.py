@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 import doc_examples
 from browsing import address_in, chromium, viewing
-from bus_support import write_clip
+from fake_camera import write_clip
 from sfg_stream import Labeler, topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport

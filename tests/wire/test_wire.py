@@ -10,6 +10,7 @@ import pytest
 import zstandard
 
 from bus_support import TOPIC, FileFeed, make_labels
+from fake_camera import moving_disc
 from sfg_stream import subscribe, wire
 from sfg_stream.config import load_config
 from sfg_stream.errors import MessageError
@@ -30,7 +31,6 @@ from sfg_stream.stages.contours import ContourFinder
 from sfg_stream.stages.cues import CueBank
 from sfg_stream.stages.sampler import Sampler
 from sfg_stream.vision.polylines import Polylines
-from stream_servers import moving_disc
 from support import free_endpoint
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**63, -(2**63), 0.5, float("nan"), "", "é", b"", b"\xff", [], [[]], {}]
