@@ -193,7 +193,7 @@ def freeze_a_live_subscriber(soak: Soak, run: psutil.Popen, subscriber: Subscrib
 
 
 def kill_live_nodes(soak: Soak, run: psutil.Popen, subscriber: Subscriber) -> None:
-    for name in (*STAGES, "gateway"):
+    for name in (*STAGES, "gateway", "previews"):
         time.sleep(5)
         node_processes(run)[name].kill()
         seconds = next_after(subscriber, time.time())

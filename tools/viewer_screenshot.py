@@ -37,7 +37,7 @@ def main(preset: str, out: Path) -> None:
     with started("run", _SOURCE, "--preset", preset, *VIEW) as run, open_page() as page:
         screenshot = _photograph(page, address_of(run), frames)
     out.parent.mkdir(exist_ok=True)
-    out.write_bytes(_small_png(decode_image(screenshot, "the screenshot", cv2.IMREAD_COLOR)))
+    out.write_bytes(_small_png(decode_image(screenshot, "the screenshot")))
 
 
 def _play(frames: list[np.ndarray]) -> None:

@@ -9,7 +9,7 @@ import click
 
 from sfg_stream.cli import commands
 from sfg_stream.errors import SfgError, describe
-from sfg_stream.runtime.process_setup import configure_libraries, configure_logging, separate_stderr
+from sfg_stream.runtime.process_setup import configure_libraries, configure_logging
 from sfg_stream.text.redaction import safe_line
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,6 @@ def sfg(verbose: bool) -> None:
 
 def main() -> None:
     configure_libraries()
-    separate_stderr()
     try:
         status = sfg.main(prog_name="sfg", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -40,15 +40,20 @@ class FrameSender:
         name: str = "",
         frame_id: str = "",
         reset: bool = False,
+        **extras: Any,
     ) -> Stamp:
-        """`frame` is BGR or gray, or the bytes of a JPEG or PNG. Returns its stamp, by default the present time."""
+        """`frame` is BGR or gray, or the bytes of a JPEG or PNG. Returns its stamp, by default the present time.
+
+        `extras` are further `pictures`, by name, and a `calibration`.
+        """
         when = Stamp.from_nanoseconds(time.time_ns()) if stamp is None else to_stamp(stamp)
-        self._request("frames", image=frame, edges=edges, stamp=vars(when), name=name, frame_id=frame_id, reset=reset)
+        about = {"stamp": when, "name": name, "frame_id": frame_id, "reset": reset}
+        self._request("frames", image=frame, edges=edges, **about, **extras)
         return when
 
     def send_edges(self, edges: Any, stamp: Any) -> None:
         """The edges of the frame with this stamp, which may be sent before or after, and by another sender."""
-        self._request("edges", edges=edges, stamp=vars(to_stamp(stamp)))
+        self._request("edges", edges=edges, stamp=to_stamp(stamp))
 
     def end(self) -> None:
         """End the graph's stream. Closing the sender doesn't, so that an app can restart."""

@@ -61,7 +61,8 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def _refuse_misspelt_switches(tree: dict[str, Any], given: dict[str, Any]) -> None:
     """What is switched off is never looked up later, so a slip in its name would leave the real one on in silence."""
-    sources, nodes = (list(_mapping(given.get(section), section)) for section in ("sources", "nodes"))
+    nodes, stated = list(_mapping(given.get("nodes"), "nodes")), _mapping(given.get("sources"), "sources")
+    sources = [name for name, entry in _mapping(tree.get("sources"), "sources").items() if entry or name in stated]
     for section in ("cues", "nodes", "sources"):
         if off := [name for name, entry in _mapping(tree.get(section), section).items() if entry is False]:
             known = sources if section == "sources" else list(registry.installed(section.removesuffix("s")))

@@ -8,7 +8,7 @@ import numpy as np
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.image_files import read_image
 from sfg_stream.messages import View
-from sfg_stream.vision.images import resize, size_of
+from sfg_stream.vision.images import resize, size_of, to_gray
 from sfg_stream.vision.polylines import Polylines
 
 # The body's own outline lies on the mask's border, and has to go as well.
@@ -18,7 +18,7 @@ _MARGIN = np.ones((7, 7), np.uint8)
 class IgnoreMask:
     def __init__(self, mask: np.ndarray | str) -> None:
         """An image of the frame's size, or its path, that is bright where contours are to be ignored."""
-        image = read_image(Path(mask), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH) if isinstance(mask, str) else mask
+        image = to_gray(read_image(Path(mask))) if isinstance(mask, str) else mask
         if image.ndim != 2 or not image.size:
             raise InputError(f"the ignore mask should have one channel, not the shape {image.shape}")
         self._mask = (image > image.max() / 2).astype(np.uint8) * 255

@@ -6,19 +6,16 @@ from decimal import Decimal
 from io import BytesIO
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.image_decoding import Page, decode_pages
-from sfg_stream.vision.images import to_gray
 
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpeg", ".jpg"}
     | {".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 
-_AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 # One point only, so not a date such as 2024.1.15.
 _DECIMAL = r"(?<!\d)(?<!\d\.)\d+\.\d+(?!\.?\d)"
 
@@ -55,16 +52,11 @@ def read_pages(path: Path) -> Iterator[Page]:
         raise InputError(f"can't read {path}: {error.strerror}") from None
 
 
-def read_image(path: Path, flags: int = _AS_STORED) -> np.ndarray:
-    """The first page. By default gray or BGR, at the file's depth and turned as its EXIF says."""
-    return _as_flagged(next(read_pages(path)).image, flags)
+def read_image(path: Path) -> np.ndarray:
+    """The first page: gray or BGR, at the file's depth and turned as its EXIF says."""
+    return next(read_pages(path)).image
 
 
-def decode_image(data: bytes, name: str, flags: int = _AS_STORED, upright: bool = True) -> np.ndarray:
+def decode_image(data: bytes, name: str, upright: bool = True) -> np.ndarray:
     """As `read_image`; `name` is for errors."""
-    return _as_flagged(next(decode_pages(BytesIO(data), name, upright)).image, flags)
-
-
-def _as_flagged(image: np.ndarray, flags: int) -> np.ndarray:
-    image = image if flags & (cv2.IMREAD_ANYCOLOR | cv2.IMREAD_COLOR) else to_gray(image)
-    return (image >> 8).astype(np.uint8) if image.dtype == np.uint16 and not flags & cv2.IMREAD_ANYDEPTH else image
+    return next(decode_pages(BytesIO(data), name, upright)).image

@@ -9,7 +9,6 @@ import orjson
 from sfg_stream.errors import InputError
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.header import Header
-from sfg_stream.vision.pixels import PixelConverter
 
 FILE_VERSION = 1
 
@@ -22,6 +21,7 @@ class Labels(Header):
         """A new BGR image of `frame`, with a ribbon along each contour on the side that is in front."""
         # Imported here, so that a subscriber that never draws loads no OpenCV.
         from sfg_stream.vision.drawing import draw
+        from sfg_stream.vision.pixels import PixelConverter
 
         image = PixelConverter()(frame)
         if image.shape[1::-1] != self.size:

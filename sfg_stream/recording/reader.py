@@ -150,7 +150,7 @@ class RecordingReader:
         profile = profile_of(self.path)
         if profile is None:
             raise InputError(f"{self.path} is not a recording: it doesn't start as an MCAP file does")
-        if profile == "ros2":
+        if profile in ("ros1", "ros2"):
             raise InputError(f"{self.path} is a ROS bag, not a recording; label it with `sfg run`")
         if profile != format.PROFILE:
             raise InputError(f"{self.path} is an MCAP file, but neither a recording nor a ROS 2 bag")

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _REPORT_SECONDS = 0.25
 _FILE_QUEUE, _DIAGNOSTICS_QUEUE = 4, 16
 _WIND_DOWN_SECONDS = 5
+# The first frames may wait for kernels to compile, and those queued behind them then come in a burst.
+_WARM_UP_FRAMES = 8
 
 
 class Meter:
@@ -32,7 +34,8 @@ class Meter:
 
     def count_frame(self, seconds: float) -> None:
         self._last_at = time.monotonic()
-        self._first_at = self._first_at or self._last_at
+        if self.counts.frames < _WARM_UP_FRAMES:
+            self._first_at = self._last_at
         self._busy += seconds
         self.counts.frames += 1
 
@@ -46,9 +49,10 @@ class Meter:
         return report
 
     def summary(self) -> Diagnostics:
-        """With the rate from the first frame to the last, which leaves start-up out."""
+        """With a rate that leaves start-up out."""
         frames, seconds = self.counts.frames, self._last_at - self._first_at
-        return replace(self.counts, rate=(frames - 1) / seconds if seconds else 0, latency=self._busy / max(frames, 1))
+        rate = (frames - _WARM_UP_FRAMES) / seconds if seconds else 0
+        return replace(self.counts, rate=rate, latency=self._busy / max(frames, 1))
 
 
 def subscribe_to_diagnostics(graph: Graph, transport: Transport) -> Subscription:

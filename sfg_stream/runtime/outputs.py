@@ -9,14 +9,13 @@ from pathlib import Path
 
 from sfg_stream.config import Config
 from sfg_stream.errors import InputError
+from sfg_stream.inputs.annotations.reader import SUFFIXES
 from sfg_stream.inputs.bag_files import bag_members
-from sfg_stream.inputs.image_files import IMAGE_SUFFIXES
 from sfg_stream.outputs.files import Output
 from sfg_stream.runtime.graph import Graph
 from sfg_stream.runtime.output_node import declared_files, files_to_write
 
 STANDARD_OUTPUT = "-"
-_READ_FROM_FOLDERS = {*IMAGE_SUFFIXES, ".json", ".npy"}
 
 _Identity = tuple[int, int]
 
@@ -65,7 +64,7 @@ def _inputs(graph: Graph, config_file: Path | None) -> Iterator[Path]:
         if isinstance(name, str | Path):
             yield (path := Path(name))
             if os.path.isdir(path):  # noqa: PTH112 (Path raises on a long URL)
-                yield from (member for member in path.glob("*") if member.suffix.lower() in _READ_FROM_FOLDERS)
+                yield from (member for member in path.glob("*") if member.suffix.lower() in SUFFIXES)
                 yield from bag_members(path)
     for section in (*sources, config.contours, *config.cues.values()):
         names = (value for value in section.parameters.values() if isinstance(value, str))
@@ -79,7 +78,7 @@ def _check_inputs_are_safe(output: Output, inputs: dict[_Identity, Path]) -> Non
     # A new file in an input folder would be taken for input, in this run or the next.
     target = Path(os.path.realpath(output.path))
     folder = inputs.get(_identity(target.parent) or (0, 0))
-    if folder and target.suffix.lower() in _READ_FROM_FOLDERS:
+    if folder and target.suffix.lower() in SUFFIXES:
         raise InputError(f"{output} would write into the input {folder}")
 
 

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -20,11 +21,11 @@ def configure_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "3")
     # With these, OpenCV refuses an image by its header.
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_FRAME_PIXELS)
     os.environ["OPENCV_IO_MAX_IMAGE_WIDTH"] = os.environ["OPENCV_IO_MAX_IMAGE_HEIGHT"] = str(MAX_FRAME_SIDE)
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     _keep_freed_memory()
     # Collections would slow start-up, walking the libraries as they load.
     gc.set_threshold(20_000, 20, 100)
@@ -37,11 +38,6 @@ def _keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
         # Every new thread would otherwise keep memory of its own, so that a batch worker grew with each job.
         libc.mallopt(_M_ARENA_MAX, 2)
-
-
-def separate_stderr() -> None:
-    """Give Python its own descriptor for standard error: number 2 is borrowed while an image is decoded."""
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
 
 
 class _Redacting(logging.Formatter):

@@ -15,7 +15,7 @@ from sfg_stream.bus.transport import Transport
 from sfg_stream.config import Config
 from sfg_stream.runtime.execution import Outcome, execute
 from sfg_stream.runtime.graph import Graph
-from sfg_stream.runtime.process_setup import configure_logging, on_stop_signal, separate_stderr
+from sfg_stream.runtime.process_setup import configure_logging, on_stop_signal
 from sfg_stream.runtime.signals import Signals
 from sfg_stream.runtime.worker_process import Parent, describe_exit
 
@@ -39,7 +39,6 @@ class Order:
 def main(launcher: Parent, name: str) -> None:
     if not (setup := next(launcher.orders(), None)):
         return
-    separate_stderr()
     configure_logging(setup.verbose)
     graph = Graph(setup.config, launched_whole=True, socket_folder=setup.socket_folder)
     if name == SPARE:

@@ -97,9 +97,7 @@ class Evaluation:
             if frame.header.reset:
                 label.reset()
             labels = label(example.image, edges=example.edges, name=path.name)
-            # Flicker is measured on the decoder's own gray, as it is for a labels file.
-            gray = labelled.gray(path) if self.video and not trial.vary else to_gray(example.image)
-            yield example.truth, labels.to_record()["contours"], gray
+            yield example.truth, labels.to_record()["contours"], to_gray(example.image)
 
     def _ingest(self, labelled: LabelledSet) -> Ingest:
         """Reads the images and their edges as a run does, so that they can be varied before `Labeler` has them."""

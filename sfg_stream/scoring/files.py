@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal, TypedDict, TypeVar
 
-import cv2
 import msgspec
 from numpy.typing import NDArray
 
@@ -14,6 +13,8 @@ from sfg_stream.errors import InputError
 from sfg_stream.inputs.image_files import images_in, read_image
 from sfg_stream.scoring.matching import Contours
 from sfg_stream.scoring.tally import Score, Tally
+from sfg_stream.vision.images import to_gray
+from sfg_stream.vision.pixels import PixelConverter
 
 # Scoring takes a point per pixel of length, so a wild coordinate would exhaust memory.
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
@@ -81,7 +82,7 @@ class LabelledSet:
 
     def gray(self, image: Path) -> NDArray:
         """The image as `Tally.add` takes it."""
-        return read_image(image, cv2.IMREAD_GRAYSCALE)
+        return to_gray(PixelConverter()(read_image(image)))
 
     def _truth_path(self, image: Path) -> Path:
         return self.folder / "truth" / f"{image.stem}.json"

@@ -9,6 +9,7 @@ from sfg_stream.messages import Frame, SuppliedEdges
 from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.plugin import Capture
 from sfg_stream.stages.stage import Stage
+from sfg_stream.text.wording import valid_text
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.pixels import PixelConverter
 
@@ -41,9 +42,9 @@ class Ingest(Stage):
         continues = previous is not None and previous.size == size and previous.stamp <= stamp
         header = Header(
             source=self._name,
-            frame_id=capture.frame_id,
+            frame_id=valid_text(capture.frame_id),
             seq=seq,
-            name=capture.name,
+            name=valid_text(capture.name),
             stamp=stamp,
             width=width,
             height=height,
@@ -58,4 +59,4 @@ class Ingest(Stage):
         """Edge files take the place of recorded edges, but not of those that a caller gives with the frame."""
         if capture.edges is None or isinstance(capture.edges, SuppliedEdges):
             return self._edge_files(header) if self._edge_files else capture.edges
-        return read(capture.edges, header.size)
+        return read(capture.edges, header.size, header.name)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import cv2
 import msgspec
 import numpy as np
 
 from sfg_stream.inputs.image_files import decode_image
 from sfg_stream.vision import anisotropy
-from sfg_stream.vision.images import resize
+from sfg_stream.vision.images import resize, to_gray
 from sfg_stream.vision.limits import MAX_FRAME_SIDE, check_contour_size, check_frame_size
+from sfg_stream.vision.pixels import PixelConverter
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
 
@@ -37,7 +37,7 @@ def examine(question: Question) -> dict[str, Any] | None:
     """The patches at the place nearest to `near`, left then right, or None if they fit in the frame nowhere."""
     analysis, size = question.analysis, question.view_size
     check_frame_size(*size)
-    gray = resize(decode_image(question.jpeg, "the picture", cv2.IMREAD_GRAYSCALE), size)
+    gray = resize(to_gray(PixelConverter()(decode_image(question.jpeg, "the picture"))), size)
     line = Polylines.of([question.points], question.closed).rescaled(question.size, size)
     check_contour_size(1, len(line.points), length := line.total_length())
     places = sample(line, max(_SPACING, length / _MAX_SAMPLES), _SMOOTHING)

@@ -1,6 +1,7 @@
 """What an app pushes into a graph: `[topic, msgpack]`, or imagezmq's `[JSON, image]`. See docs/push.md."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, Literal
 
 import msgpack
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 
 from sfg_stream.errors import InputError, describe
+from sfg_stream.messages.extras import Extras
 from sfg_stream.messages.stamps import to_stamp
 from sfg_stream.wire.arrays import layout_of, pack_array, unpack_array
 
@@ -19,7 +21,8 @@ Topic = Literal["frames", "edges", "end"]
 _LONGEST_TEXT = 1024
 
 
-class Push(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Push(Extras):
     topic: Topic
     version: int = VERSION
     stamp: Any = None
@@ -34,7 +37,7 @@ class Push(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 def encode(topic: Topic, **fields: Any) -> list[bytes]:
     try:
-        return [topic.encode(), msgpack.packb({"version": VERSION, **fields}, default=pack_array)]
+        return [topic.encode(), msgpack.packb({"version": VERSION, **fields}, default=_pack)]
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"can't send this: {error}") from None
 
@@ -58,6 +61,8 @@ def _from_msgpack(topic: bytes, content: memoryview) -> Push:
         raise InputError("a push's content should be a msgpack map")
     if body.get("version", VERSION) != VERSION:
         raise InputError(f"push version {body['version']!r:.20} is not supported; this is version {VERSION}")
+    if unknown := body.keys() - Push.__dataclass_fields__:
+        raise InputError(f"a push has no field {min(map(str, unknown))!r:.40}")
     return msgspec.convert(body | {"topic": topic.decode()}, Push)
 
 
@@ -80,7 +85,11 @@ def _checked(push: Push) -> Push:
         raise InputError("pushed edges should be the contours or the image itself, not text or a path")
     if max(len(push.name), len(push.frame_id)) > _LONGEST_TEXT:
         raise InputError(f"`name` and `frame_id` are limited to {_LONGEST_TEXT} characters")
-    return push if push.stamp is None else msgspec.structs.replace(push, stamp=to_stamp(push.stamp))
+    return push if push.stamp is None else replace(push, stamp=to_stamp(push.stamp))
+
+
+def _pack(value: Any) -> Any:
+    return vars(value) if is_dataclass(value) else pack_array(value)
 
 
 def _array(fields: dict[str, Any]) -> np.ndarray:

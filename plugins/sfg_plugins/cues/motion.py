@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from sfg_stream.config.schema import Weight
 from sfg_stream.messages import Samples
 from sfg_stream.plugin import Reading
 from sfg_stream.vision.fields import beside, read_field
@@ -24,10 +25,10 @@ class Motion:
     estimate of an occlusion. The flow is read `reach` pixels from the contour.
     """
 
-    carries: float = 1.72
-    stands_out: float = 1.36
-    occlusion: float = 0.0
-    reach: Annotated[float, Meta(gt=0, le=200)] = 9.0
+    carries: Weight = 1.72
+    stands_out: Weight = 1.36
+    occlusion: Weight = 0.0
+    reach: Annotated[float, Meta(ge=1e-6, le=200)] = 9.0
 
     def __call__(self, samples: Samples) -> Reading:
         view, count = samples.view, len(samples)

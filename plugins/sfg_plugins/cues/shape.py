@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sfg_stream.config.schema import Weight
 from sfg_stream.messages import Samples
 from sfg_stream.vision.shape import FEATURES, shape_features
 
@@ -15,12 +16,12 @@ class Shape:
     Each parameter is the log-odds per unit of that feature. The defaults were fitted on rendered scenes.
     """
 
-    convex_near: float = 0.33
-    convex_far: float = 0.23
-    smaller: float = 0.10
-    enclosed: float = 0.16
-    lower: float = 0.19
-    junctions: float = 0.30
+    convex_near: Weight = 0.33
+    convex_far: Weight = 0.23
+    smaller: Weight = 0.10
+    enclosed: Weight = 0.16
+    lower: Weight = 0.19
+    junctions: Weight = 0.30
 
     def __call__(self, samples: Samples) -> np.ndarray:
         return features_of(samples) @ np.array([getattr(self, name) for name in FEATURES], np.float32)

@@ -20,10 +20,10 @@ class Canny:
     below are in that copy's pixels.
     """
 
-    pixels: Annotated[int, Meta(ge=1024)] = 110_000
+    pixels: Annotated[int, Meta(ge=1024, le=10**18)] = 110_000
     blur: Annotated[float, Meta(ge=0.5, le=20)] = 2.25
-    threshold: Annotated[float, Meta(gt=0, le=100)] = 0.65
-    min_length: Annotated[int, Meta(ge=2)] = 22
+    threshold: Annotated[float, Meta(ge=1e-6, le=100)] = 0.65
+    min_length: Annotated[int, Meta(ge=2, le=10**6)] = 22
     gap: Annotated[int, Meta(ge=0, le=10)] = 1
 
     def __call__(self, view: View) -> Polylines:

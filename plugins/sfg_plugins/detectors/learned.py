@@ -28,7 +28,7 @@ class LearnedBoundaries(ViewNetwork):
     """
 
     threshold: Annotated[float, Meta(ge=-20, le=20)] = -2.5
-    min_length: Annotated[int, Meta(ge=2)] = 6
+    min_length: Annotated[int, Meta(ge=2, le=10**6)] = 6
     gap: Annotated[int, Meta(ge=0, le=10)] = 0
 
     def __call__(self, view: View) -> Polylines:

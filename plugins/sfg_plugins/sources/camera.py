@@ -41,9 +41,9 @@ class Camera(Source):
         /,
         width: Side | None = None,
         height: Side | None = None,
-        frame_rate: Annotated[float, Meta(gt=0, le=10_000)] | None = None,
+        frame_rate: Annotated[float, Meta(ge=1e-3, le=10_000)] | None = None,
         pixel_format: Annotated[str, Meta(pattern=r"^[A-Za-z0-9]{3,4}\Z")] | None = None,
-        exposure: float | Literal["auto"] | None = None,
+        exposure: Annotated[float, Meta(ge=-1e6, le=1e6)] | Literal["auto"] | None = None,
     ) -> None:
         if (width is None) != (height is None):
             raise InputError("give the camera both a width and a height, or neither")

@@ -106,7 +106,9 @@ class Push(Source):
         image = decode_image(bytes(push.image), "the pushed image") if is_file else push.image
         # Refused here, a bad image costs one frame and not the run. Deeper ones are scaled with the stream in mind.
         converted = PixelConverter()(image)
-        capture = Capture(converted if image.dtype == np.uint8 else image, push.stamp, push.name, push.frame_id)
+        capture = Capture(
+            converted if image.dtype == np.uint8 else image, push.stamp, push.name, push.frame_id, **push.extras
+        )
         capture = capture if push.edges is None else self._with_edges(capture, push.edges)
         # Another connection may be another camera.
         previous, self._sender = self._sender, self._inbox.sender
@@ -133,7 +135,7 @@ class Push(Source):
         return replace(capture, reset=reset)
 
     def _with_edges(self, capture: Capture, edges: Any) -> Capture:
-        return replace(capture, edges=self._read_edges(edges, size_of(capture.image)))
+        return replace(capture, edges=self._read_edges(edges, size_of(capture.image), capture.name))
 
 
 class _Listener:

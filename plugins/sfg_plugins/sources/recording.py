@@ -11,7 +11,7 @@ from sfg_stream.errors import InputError, MessageError
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.recording.format import is_recording
 
-Seconds = Annotated[float, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Recording(Source):

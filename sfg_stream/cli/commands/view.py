@@ -8,6 +8,7 @@ import click
 from sfg_stream.cli.options import keys_option
 from sfg_stream.errors import InputError
 from sfg_stream.runtime.process_setup import on_stop_signal
+from sfg_stream.text.redaction import safe_line
 
 
 @click.command("view")
@@ -34,7 +35,7 @@ def command(target: str, port: int | None, host: str, keys: str | None) -> int:
         elif is_recording(path := Path(target)):
             recording = stack.enter_context(RecordingReader(path))
             for problem in recording.problems:
-                click.echo(f"sfg: {problem}", err=True)
+                click.echo(f"sfg: {safe_line(problem)}", err=True)
             feed = RecordedFeed(recording, click.format_filename(path, shorten=True))
             wait = partial(time.sleep, 0.1)
         elif path.exists():

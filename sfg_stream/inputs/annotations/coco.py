@@ -96,7 +96,8 @@ class Coco:
             self.index.add(image, path.stem or str(image.id), path.name)
 
     def find(self, name: str, number: int | None = None) -> CocoImage | None:
-        image, *others = self.index.find(name, number) or [None]
+        found = self.index.find(name, number)
+        image, others = next(iter(found), None), found[1:]
         if image and others:
             both = " and ".join(repr(one.file_name or one.id) for one in (image, others[0]) if one)
             raise InputError(f"both {both} match frame {name or number}; keep one of them")

@@ -49,7 +49,7 @@ class FrameFiles(Generic[Result]):
             return self._shared[1]
         else:
             image = self._coco.find(header.name, number)
-            found = image and Loaded(self._path, image)
+            found = Loaded(self._path, image) if image else None
         if found is None:
             return None
         self._seems_matched = True

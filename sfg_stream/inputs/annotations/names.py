@@ -18,7 +18,8 @@ class FrameIndex(Generic[_Item]):
         self._items: dict[str | int, list[_Item]] = defaultdict(list)
 
     def add(self, item: _Item, stem: str, name: str = "") -> None:
-        for key in {_normal(stem), _normal(name or stem), *_last_number(stem)}:
+        keys: set[str | int] = {_normal(stem), _normal(name or stem), *_last_number(stem)}
+        for key in keys:
             self._items[key].append(item)
 
     def find(self, name: str, number: int | None = None) -> list[_Item]:
