@@ -42,6 +42,7 @@ class SourceConfig(PluginSection, frozen=True, kw_only=True):
 class ContoursConfig(PluginSection, frozen=True, kw_only=True):
     detector: str = "canny"
     max_pixels: Pixels = 180_000
+    snap: Annotated[float, Meta(ge=0, le=0.02)] = 0.0
     max_pixels_supplied: Pixels = 600_000
 
 

@@ -14,6 +14,7 @@ from sfg_stream.vision.polylines import Polylines
 
 Figure = Literal["left", "right", "unknown"]
 FIGURES: dict[int, Figure] = {1: "left", -1: "right", 0: "unknown"}
+_ABSENT: Any = None
 SIDES = {figure: side for side, figure in FIGURES.items()}
 
 
@@ -42,6 +43,10 @@ class Contour:
     cues: dict[str, float]
     """Each cue's log-odds for the left side. They add up to the log-odds of `p_left`."""
     origin: Origin | None
+    advance: float = 0.0
+    """In pixels a second: positive where its owner is covering what lies behind, and negative where it uncovers it."""
+    velocity: tuple[float, float] = (0.0, 0.0)
+    """Its owner's motion against what lies behind, in pixels a second."""
 
     @property
     def normals(self) -> np.ndarray:
@@ -97,9 +102,17 @@ class ContourTable(Polylines, Sequence[Contour]):
     p_occlusion: np.ndarray | None
     cues: dict[str, np.ndarray]
     origin: OriginColumns | None = None
+    advance: np.ndarray = _ABSENT
+    velocity: np.ndarray = _ABSENT
+    """(n, 2)."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # Labels that were stored before these were measured don't have them.
+        for name, shape in (("advance", (len(self),)), ("velocity", (len(self), 2))):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, np.zeros(shape, np.float32))
+            expect(name, getattr(self, name), np.float32, *shape)
         expect("id", self.id, np.uint32, len(self))
         expect("age", self.age, np.uint32, len(self))
         expect("figure", self.figure, np.int8, len(self))
@@ -136,6 +149,8 @@ class ContourTable(Polylines, Sequence[Contour]):
             p_occlusion=None if self.p_occlusion is None else float(self.p_occlusion[index]),
             cues={name: float(column[index]) for name, column in self.cues.items()},
             origin=None if self.origin is None else self.origin[index],
+            advance=float(self.advance[index]),
+            velocity=tuple(self.velocity[index].tolist()),
         )
 
     def __iter__(self) -> Iterator[Contour]:
@@ -155,6 +170,8 @@ class ContourTable(Polylines, Sequence[Contour]):
             "figure": map(FIGURES.get, self.figure.tolist()),
             "p_left": short(self.p_left),
             "p_occlusion": [None] * len(self) if self.p_occlusion is None else short(self.p_occlusion),
+            "advance": short(self.advance, 1),
+            "velocity": short(self.velocity, 1),
             "cues": rows_of(cues) if cues else [{} for _ in range(len(self))],
         }
         if self.origin is not None:
@@ -175,4 +192,6 @@ class ContourTable(Polylines, Sequence[Contour]):
             p_occlusion=None if self.p_occlusion is None else self.p_occlusion[rows],
             cues={name: column[rows] for name, column in self.cues.items()},
             origin=None if self.origin is None else self.origin.take(rows),
+            advance=self.advance[rows],
+            velocity=self.velocity[rows],
         )

@@ -47,6 +47,8 @@ class _ContourRecord(msgspec.Struct):
     p_occlusion: float | None
     cues: dict[str, float]
     origin: Origin | None = None
+    advance: float = 0.0
+    velocity: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,6 +76,8 @@ def _table(rows: list[_ContourRecord]) -> ContourTable:
         p_occlusion=np.array(p_occlusion, np.float32) if p_occlusion else None,
         cues={name: np.array([row.cues.get(name, 0) for row in rows], np.float32) for name in cues},
         origin=_origin_columns([row.origin for row in rows if row.origin]),
+        advance=np.array([row.advance for row in rows], np.float32),
+        velocity=np.array([row.velocity for row in rows], np.float32).reshape(-1, 2),
     )
 
 

@@ -22,6 +22,8 @@ class SuppliedEdges:
     ids: list[int | str]
     regions: np.ndarray | None = None
     """(n, 2) int32: for contours taken from a mask, the region on the left and on the right."""
+    traced: bool = False
+    """They come from a picture, so their direction is not the user's choice."""
 
     def __post_init__(self) -> None:
         check_contour_size(len(self.lines), len(self.lines.points), self.lines.total_length())
@@ -56,6 +58,8 @@ class View(Extras):
     """Dense results that a detector leaves for the cues."""
     flow: np.ndarray | None = None
     """(h, w, 2), coarser than the view: the step in view pixels back to the previous frame. None after a reset."""
+    camera_flow: np.ndarray | None = None
+    """The part of `flow` that the camera's own motion explains."""
     previous: np.ndarray | None = None
     """The `gray` of the frame that `flow` leads back to."""
 
@@ -63,8 +67,10 @@ class View(Extras):
         super().__post_init__()
         expect("gray", self.gray, np.uint8, None, None)
         if self.flow is not None:
+            if self.camera_flow is None or self.previous is None:
+                raise ValueError("flow comes with camera_flow and previous")
             expect("flow", self.flow, np.float32, None, None, 2)
-        if self.previous is not None:
+            expect("camera_flow", self.camera_flow, np.float32, *self.flow.shape)
             expect("previous", self.previous, np.uint8, *self.gray.shape)
         check_frame_size(*self.size)
 

@@ -11,6 +11,6 @@ def rows_of(columns: dict[str, Any]) -> list[dict[str, Any]]:
     return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
 
 
-def short(column: np.ndarray) -> list[float]:
+def short(column: np.ndarray, decimals: int = 7) -> list[float]:
     """Without the digits that widening a float32 would add."""
-    return column.astype(np.float64).round(7).tolist()
+    return column.astype(np.float64).round(decimals).tolist()

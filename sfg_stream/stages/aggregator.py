@@ -10,14 +10,18 @@ from sfg_stream.config import Config
 from sfg_stream.messages import Evidence, Samples, SuppliedEdges, View
 from sfg_stream.messages.contours import ContourTable, OriginColumns
 from sfg_stream.messages.labels import Labels
-from sfg_stream.stages.memory import Memory, Recollection, Votes, recall
+from sfg_stream.stages.following import Verdicts, follow, kept_apart
+from sfg_stream.stages.memory import Memory, Recollection, Votes, recall, with_unseen
 from sfg_stream.stages.sampler import spacing_at
 from sfg_stream.stages.stage import Stage
+from sfg_stream.stages.tracks import NONE, Tracks
 from sfg_stream.vision import tracking, voting
 from sfg_stream.vision.continuation import borrow
 from sfg_stream.vision.polylines import Polylines
 
 _BARELY = 1e-3
+_OCCLUSION_HOLD = np.float32(0.5)
+_KINDS = 4
 
 
 class _State(NamedTuple):
@@ -37,27 +41,37 @@ class Aggregator(Stage):
         samples, view, votes = evidence.samples, evidence.samples.view, _votes_of(evidence)
         weights, held = np.ones(len(samples), np.float32), np.zeros(len(samples), np.float32)
         marks = tracking.mark(view.gray, samples.positions, samples.normals)
+        held_occlusion = held
         if earlier := self._recall(samples, marks, len(votes.cues)):
             weights += earlier.weights
             votes = earlier.votes.toward(votes, 1 / weights)
-            held = np.float32(self._config.hold) * earlier.sides
+            held = np.float32(self._config.hold) * earlier.verdicts.left
+            held_occlusion = _OCCLUSION_HOLD * earlier.verdicts.occlusion
 
-        pieces = self._cut(samples, votes, weights, held)
+        kinds = self._classify(samples, np.array((votes.left + held, votes.occlusion + held_occlusion)), weights, held)
+        pieces = _cut(samples, kinds + _KINDS * kept_apart(samples, earlier))
         mean = partial(voting.pool, weights=weights, offsets=pieces.offsets)
         means = Votes(mean(votes.cues), mean(votes.occlusion[None])[0])
         worth = self._independent_votes(samples, pieces)
         places = samples.positions, samples.tangents, samples.lengths, view.size
         cues = borrow(means.cues * worth, self._config.continuation, pieces.offsets, pieces.parents, *places)
         log_odds = Votes(cues, means.occlusion * worth)
-        sides = np.sign(log_odds.left + mean(held[None])[0] * worth)
-        ids, ages, next_id = self._identify(pieces, earlier)
+
+        sides, joints = np.sign(log_odds.left + mean(held[None])[0] * worth), pieces.offsets[1:-1]
+        seams = (pieces.parents[1:] == pieces.parents[:-1]) & (kinds[joints] == kinds[joints - 1])
+        verdicts = Verdicts(pieces.offsets, sides, np.sign(means.occlusion), seams)
+        tracks, continued, directions = follow(samples, verdicts, earlier, self.state.next_id)
 
         # Each sample takes on a little of its contour's verdict, to pass on if the contour breaks up.
-        piece_of = np.repeat(np.arange(len(ids), dtype=np.int32), np.diff(pieces.offsets))
-        votes = votes.toward(means.take(piece_of), np.float32(self._config.consensus))
-        memory = Memory(view.header.stamp, view.size, marks, votes, weights, piece_of, ids, ages, sides)
-        self.state = _State(memory, next_id)
-        return Labels(**vars(view.header), contours=self._table(evidence, pieces, log_odds, memory))
+        rows = np.repeat(np.arange(len(tracks), dtype=np.int32), np.diff(pieces.offsets))
+        votes = votes.toward(means.take(rows), np.float32(self._config.consensus)).turned(directions[rows])
+        marks, unseen = marks.turned(directions[rows]), np.zeros(len(rows), np.float32)
+        memory = Memory(view.header.stamp, view.size, marks, votes, weights, unseen, rows, tracks)
+        if earlier:
+            memory = with_unseen(memory, earlier, continued, view)
+        self.state = _State(memory, self.state.next_id + int(np.count_nonzero(continued == NONE)))
+        table = self._table(evidence, pieces, log_odds.turned(directions), tracks, directions < 0)
+        return Labels(**vars(view.header), contours=table)
 
     def _recall(self, samples: Samples, marks: tracking.Marks, cues: int) -> Recollection | None:
         memory, header = self.state.memory, samples.view.header
@@ -68,48 +82,45 @@ class Aggregator(Stage):
             return None
         return recall(memory, samples, marks, spacing_at(self._sampler, header), self._config)
 
-    def _cut(self, samples: Samples, votes: Votes, weights: np.ndarray, held: np.ndarray) -> voting.Pieces:
-        """Cut where the owner changes, and where an occlusion ends."""
-        config, contours = self._config, samples.contours
-        cost = config.switch_cost_supplied if contours.supplied else config.switch_cost
-        shares, questions = samples.lengths / np.float32(config.span), np.array((votes.left + held, votes.occlusion))
-        labels = voting.classify(questions, weights, held, samples.offsets, shares, samples.cuts, float(cost))
-        lines = contours.supplied.lines if contours.supplied else contours.lines
-        return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=contours.supplied is not None)
+    def _classify(self, samples: Samples, votes: np.ndarray, weights: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """A number below `_KINDS` per sample, which changes where the owner does, and where an occlusion ends."""
+        config = self._config
+        cost = config.switch_cost_supplied if samples.contours.supplied else config.switch_cost
+        shares = samples.lengths / np.float32(config.span)
+        return voting.classify(votes, weights, held, samples.offsets, shares, samples.cuts, float(cost))
 
     def _independent_votes(self, samples: Samples, pieces: voting.Pieces) -> np.ndarray:
         config = self._config
         correlation = config.correlation_supplied if samples.contours.supplied else config.correlation
         return voting.independent_votes(np.add.reduceat(samples.lengths, pieces.offsets[:-1]), config.span, correlation)
 
-    def _identify(self, pieces: voting.Pieces, earlier: Recollection | None) -> tuple[np.ndarray, np.ndarray, int]:
-        """Ids, ages and the next free id. A contour continues the one that most of its samples come from."""
-        memory, next_id = self.state
-        ids, ages = np.zeros((2, len(pieces.parents)), np.uint32)
-        new = np.arange(len(ids))
-        if earlier and memory:
-            parents = tracking.inherit(pieces.offsets, earlier.pieces, len(memory.ids))
-            ids, ages, new = memory.ids[parents], memory.ages[parents] + 1, new[parents < 0]
-        ids[new], ages[new] = np.arange(next_id, next_id + len(new)) % 2**32, 0
-        return ids, ages, next_id + len(new)
-
-    def _table(self, evidence: Evidence, pieces: voting.Pieces, log_odds: Votes, memory: Memory) -> ContourTable:
-        samples = evidence.samples
-        supplied = samples.contours.supplied
+    def _table(
+        self, evidence: Evidence, pieces: voting.Pieces, log_odds: Votes, tracks: Tracks, backward: np.ndarray
+    ) -> ContourTable:
+        view, supplied = evidence.samples.view, evidence.samples.contours.supplied
         # A side that is held against the evidence is published with no confidence.
-        p_left = _probability(memory.sides * np.maximum(memory.sides * log_odds.left, _BARELY))
+        p_left = _probability(tracks.sides * np.maximum(tracks.sides * log_odds.left, _BARELY))
         decided = abs(p_left - 0.5) >= self._config.min_confidence - 0.5
-        lines = pieces.lines if supplied else _in_input_pixels(pieces.lines, samples.view)
+        lines = pieces.lines if supplied else _in_input_pixels(pieces.lines, view)
+        scale = np.float32(view.header.width / view.size[0])
         return ContourTable(
-            **vars(lines),
-            id=memory.ids,
-            age=memory.ages,
+            **vars(lines.reversed(backward)),
+            id=tracks.ids.astype(np.uint32),
+            age=tracks.ages,
             figure=(np.sign(p_left - 0.5) * decided).astype(np.int8),
             p_left=p_left,
             p_occlusion=None if evidence.occlusion is None else _probability(log_odds.occlusion),
             cues=dict(zip(evidence.cues, log_odds.cues, strict=True)),
-            origin=_origins(supplied, pieces) if supplied else None,
+            origin=_origins(supplied, pieces, backward) if supplied else None,
+            advance=(tracks.advances * scale).round(1),
+            velocity=(tracks.velocities * scale).round(1),
         )
+
+
+def _cut(samples: Samples, labels: np.ndarray) -> voting.Pieces:
+    supplied = samples.contours.supplied
+    lines = supplied.lines if supplied else samples.contours.lines
+    return voting.cut(lines, samples.offsets, samples.cuts, labels, share_ends=supplied is not None)
 
 
 def _votes_of(evidence: Evidence) -> Votes:
@@ -128,6 +139,9 @@ def _probability(log_odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
-def _origins(supplied: SuppliedEdges, pieces: voting.Pieces) -> OriginColumns:
-    regions = None if supplied.regions is None else supplied.regions[pieces.parents]
-    return OriginColumns([supplied.ids[parent] for parent in pieces.parents.tolist()], pieces.vertices, regions)
+def _origins(supplied: SuppliedEdges, pieces: voting.Pieces, backward: np.ndarray) -> OriginColumns:
+    def facing(pairs: np.ndarray) -> np.ndarray:
+        return np.where(backward[:, None], pairs[:, ::-1], pairs)
+
+    regions = None if supplied.regions is None else facing(supplied.regions[pieces.parents])
+    return OriginColumns([supplied.ids[parent] for parent in pieces.parents.tolist()], facing(pieces.vertices), regions)

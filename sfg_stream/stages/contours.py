@@ -1,5 +1,6 @@
 """Stage 2: how the frame moved, and its contours, detected or supplied."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from sfg_stream.stages.stage import Stage
 from sfg_stream.vision.flow import flow_between, for_flow
 from sfg_stream.vision.images import resize, size_within, to_gray
 from sfg_stream.vision.polylines import Polylines
+from sfg_stream.vision.snapping import snap
 from sfg_stream.vision.surround import in_surround
 
 
@@ -43,6 +45,10 @@ class ContourFinder(Stage):
         found = self._detect(view)
         # The detector may fill the same arrays again while later stages still read these.
         lines = Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
+        if self._config.snap and len(lines):
+            size = frame.header.size
+            lines = snap(lines.rescaled(view.size, size), frame.image, self._config.snap * math.hypot(*size))
+            lines = lines.rescaled(size, view.size)
         lines = lines.without(in_surround(view.gray, lines.points))
         return Contours(view, self._ignore.apply(lines, view) if self._ignore else lines)
 
@@ -55,5 +61,5 @@ class ContourFinder(Stage):
         if last and not frame.header.reset and last.gray.shape == gray.shape:
             flow = flow_between(self.state.reduced, last.reduced, size)
             if flow is not None:
-                return View(frame.header, image, gray, flow=flow, previous=last.gray, **frame.extras)
+                return View(frame.header, image, gray, {}, *flow, last.gray, **frame.extras)
         return View(replace(frame.header, reset=True), image, gray, **frame.extras)

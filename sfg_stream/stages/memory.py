@@ -1,14 +1,21 @@
 """What the aggregator keeps from one frame to the next."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sfg_stream.config import AggregatorConfig
-from sfg_stream.messages import Samples
+from sfg_stream.messages import Samples, View
 from sfg_stream.messages.header import Stamp
+from sfg_stream.stages.tracks import NONE, Tracks
 from sfg_stream.vision import tracking
+from sfg_stream.vision.fields import read_field
+
+_PATIENCE_SECONDS = 1.5
+# A sample that is out of sight loses against one that fits as well.
+_HANDICAP = np.float32(0.3)
+_AN_INSTANT = 1e-3
+_MOST_UNSEEN = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +43,17 @@ class Votes:
         """For travel the other way, wherever `directions` is -1."""
         return Votes(self.cues * directions, self.occlusion)
 
+    def followed_by(self, other: "Votes") -> "Votes":
+        return Votes(np.concatenate((self.cues, other.cues), axis=1), np.concatenate((self.occlusion, other.occlusion)))
+
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """Evidence is held by sample rather than by contour, so that it survives splits and merges."""
+    """Evidence is held by sample rather than by contour, so that it survives splits and merges.
+
+    The samples of the last frame come first, then those that have gone out of sight. All face the way that their
+    contour was published.
+    """
 
     stamp: Stamp
     size: tuple[int, int]
@@ -48,33 +62,78 @@ class Memory:
     """Running means. A mean, unlike a sum, doesn't grow while a scene stands still."""
     weights: np.ndarray
     """How many frames each mean is worth."""
-    pieces: np.ndarray
-    """The published contour of each sample, as an index into the fields below."""
-    ids: np.ndarray
-    ages: np.ndarray
-    sides: np.ndarray
-    """Each contour's published side: +1 left, -1 right."""
+    unseen: np.ndarray
+    """Seconds since each sample was last seen."""
+    rows: np.ndarray
+    """Each sample's row in `tracks`."""
+    tracks: Tracks
 
 
 @dataclass(frozen=True, eq=False)
 class Recollection:
-    """Earlier evidence, in this frame's samples and directions. `pieces` is -1 for a sample that is new."""
+    """What the memory holds for each of this frame's samples, in their own directions."""
 
+    memory: Memory
+    elapsed: float
+    matches: tracking.Matches
     votes: Votes
     weights: np.ndarray
-    pieces: np.ndarray
-    sides: np.ndarray
-    """The side last published, from +1 for left to -1 for right, fading to 0 with the evidence."""
+    rows: np.ndarray
+    """The sample's track, or NONE if it is new."""
+    verdicts: Votes
+    """As last published, with one row for all cues: from +1 to -1, fading to 0 with the evidence."""
+    fresh: np.ndarray
+    """1 where the sample was seen a frame ago, and else 0."""
 
 
 def recall(
     memory: Memory, samples: Samples, marks: tracking.Marks, spacing: float, config: AggregatorConfig
 ) -> Recollection:
-    assert samples.flow is not None
-    old, directions, costs = tracking.match(marks, memory.marks, samples.flow, samples.view.size, spacing, config.drift)
-    elapsed = (samples.view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
-    fading = math.exp(-elapsed / config.memory) if config.memory else 0.0
-    weights = (old >= 0) * memory.weights[old] * np.float32(fading) * np.exp(np.float32(-config.caution) * costs**2)
-    pieces = memory.pieces[old]
-    sides = memory.sides[pieces] * directions * np.minimum(weights, 1)
-    return Recollection(memory.votes.take(old).turned(directions), weights, np.where(old >= 0, pieces, old), sides)
+    view = samples.view
+    assert view.flow is not None
+    handicaps = _HANDICAP * (memory.unseen > 0)
+    old, directions, costs = matches = tracking.match(
+        marks, memory.marks, handicaps, view.flow, view.size, spacing, config.drift
+    )
+    elapsed = (view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
+    found, unseen, rows = old >= 0, memory.unseen[old], memory.rows[old]
+    fading = np.exp((unseen + elapsed) / -config.memory) if config.memory else np.float32(0)
+    weights = found * memory.weights[old] * fading * np.exp(np.float32(-config.caution) * costs**2)
+    certainty, tracks = np.minimum(weights, 1), memory.tracks
+    verdicts = Votes((tracks.sides[rows] * directions * certainty)[None], tracks.occluding[rows] * certainty)
+    votes, fresh = memory.votes.take(old).turned(directions), (found & (unseen == 0)).astype(np.float32)
+    return Recollection(memory, elapsed, matches, votes, weights, np.where(found, rows, NONE), verdicts, fresh)
+
+
+def with_unseen(now: Memory, earlier: Recollection, continued: np.ndarray, view: View) -> Memory:
+    """`now`, and the earlier samples that nothing has taken the place of, moved on to where they should be.
+
+    `continued` is the earlier track of each of `now`'s, or NONE.
+    """
+    memory, elapsed = earlier.memory, np.float32(max(earlier.elapsed, _AN_INSTANT))
+    assert view.camera_flow is not None
+    # Samples fall anew in each frame, so one counts as seen again if its neighbour was.
+    matched = np.zeros(len(memory.rows) + 3, bool)
+    matched[earlier.matches.predecessors + 2] = True
+    matched[1] = False
+    lost = ~(matched[1:-2] | matched[2:-1] | matched[3:]) & (memory.unseen + elapsed <= _PATIENCE_SECONDS)
+    lost = np.flatnonzero(lost & (memory.tracks.ages[memory.rows] > 0))[: _MOST_UNSEEN + len(now.rows)]
+
+    renumbered = np.full(len(memory.tracks) + 1, NONE, np.int32)
+    renumbered[continued] = np.arange(len(continued))
+    absent = np.unique(memory.rows[lost][renumbered[memory.rows[lost]] == NONE])
+    renumbered[absent] = len(continued) + np.arange(len(absent))
+    waiting = memory.tracks.take(absent)
+    tracks, rows = now.tracks.followed_by(replace(waiting, ages=waiting.ages + 1)), renumbered[memory.rows[lost]]
+
+    marks = memory.marks.take(lost)
+    steps = tracks.velocities[rows] * elapsed - read_field(view.camera_flow, marks.positions, view.size)
+    return replace(
+        now,
+        marks=now.marks.followed_by(marks._replace(positions=marks.positions + steps)),
+        votes=now.votes.followed_by(memory.votes.take(lost)),
+        weights=np.concatenate((now.weights, memory.weights[lost])),
+        unseen=np.concatenate((now.unseen, memory.unseen[lost] + elapsed)),
+        rows=np.concatenate((now.rows, rows)),
+        tracks=tracks,
+    )

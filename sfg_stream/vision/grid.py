@@ -5,7 +5,7 @@ import numpy as np
 from sfg_stream.vision.compiled import brief_kernel
 
 # A cell keeps only so many, or contours piled on one spot would take quadratic time.
-_PER_CELL = 24
+_PER_CELL = 48
 
 
 @brief_kernel

@@ -11,8 +11,6 @@ _SEARCH_STEPS = 4
 _NOISE = 3.0
 # A place is at rest if it changed by no more than noise could, and no motion explains the change much better.
 _MOST_NOISE, _LEAST_GAIN = 10.0, 1.4
-_SPARSE = np.s_[2::6]
-_RIDGE = np.float32(1e-6) * np.eye(3, dtype=np.float32)
 
 
 def motion_votes(
@@ -25,21 +23,6 @@ def motion_votes(
     alike, the vote is 0.
     """
     return _votes(gray, previous, positions, tangents, guesses, _SIDE, _STRIP)
-
-
-def own_motion(flow: np.ndarray) -> np.ndarray:
-    """(h, w, 1): each place's speed once the motion that most of the frame shares, the camera's, is taken out."""
-    height, width = flow.shape[:2]
-    x, y = np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32)[:, None]
-    terms = np.stack(np.broadcast_arrays(np.float32(1), x[_SPARSE], y[_SPARSE]), axis=-1).reshape(-1, 3)
-    steps = flow[_SPARSE, _SPARSE].reshape(-1, 2)
-    # An affine fit by least absolute error, so that moving objects don't pull it.
-    weights = np.ones((len(terms), 1), np.float32)
-    for _ in range(6):
-        fit = np.linalg.solve((terms * weights).T @ terms + _RIDGE, (terms * weights).T @ steps)
-        weights = 1 / (0.1 + np.hypot(*(steps - terms @ fit).T)[:, None])
-    dx, dy = (flow[..., axis] - (fit[0, axis] + fit[1, axis] * x + fit[2, axis] * y) for axis in range(2))
-    return np.sqrt(dx * dx + dy * dy)[..., None]
 
 
 @kernel

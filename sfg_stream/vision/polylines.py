@@ -57,6 +57,13 @@ class Polylines:
             points[:, axis] = self.points[:, axis] * scale + np.float32((scale - 1) / 2)
         return Polylines(points, self.offsets, self.closed)
 
+    def reversed(self, chosen: np.ndarray) -> "Polylines":
+        """With the `chosen` lines running the other way."""
+        counts, rows = np.diff(self.offsets), np.arange(len(self.points))
+        mirrored = np.repeat(self.offsets[:-1] + self.offsets[1:] - 1, counts) - rows
+        rows = np.where(np.repeat(chosen, counts), mirrored, rows)
+        return Polylines(self.points.take(rows, axis=0), self.offsets, self.closed)
+
     def clipped(self, size: tuple[int, int], margin: float) -> "Polylines":
         """The same lines within `margin` of an image of `size`. What strays further is pressed onto that border."""
         low, high = -margin, np.add(size, margin)

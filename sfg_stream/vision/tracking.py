@@ -17,7 +17,7 @@ _MAX_COST = np.float32(3)
 _SAME_GUESS = 0.5
 _LANES = 16
 _COST_STEPS = 2**20
-_X, _Y, _NORMAL_X, _NORMAL_Y, _LEFT, _RIGHT = range(6)
+_X, _Y, _NORMAL_X, _NORMAL_Y, _LEFT, _RIGHT, _HANDICAP = range(7)
 
 
 class Marks(NamedTuple):
@@ -26,6 +26,17 @@ class Marks(NamedTuple):
     positions: np.ndarray
     normals: np.ndarray
     shades: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Marks":
+        return Marks(self.positions.take(rows, 0), self.normals.take(rows, 0), self.shades.take(rows, 1))
+
+    def turned(self, directions: np.ndarray) -> "Marks":
+        """For travel the other way, wherever `directions` is -1."""
+        shades = np.where(directions > 0, self.shades, self.shades[::-1])
+        return Marks(self.positions, self.normals * directions[:, None], shades)
+
+    def followed_by(self, other: "Marks") -> "Marks":
+        return Marks(*(np.concatenate(pair, axis) for *pair, axis in zip(self, other, (0, 0, 1), strict=True)))
 
 
 class Matches(NamedTuple):
@@ -42,27 +53,38 @@ def mark(gray: np.ndarray, positions: np.ndarray, normals: np.ndarray) -> Marks:
     return Marks(positions, normals, shades.reshape(2, len(positions)))
 
 
-def match(now: Marks, before: Marks, flow: np.ndarray, size: tuple[int, int], spacing: float, drift: float) -> Matches:
+def match(
+    now: Marks,
+    before: Marks,
+    handicaps: np.ndarray,
+    flow: np.ndarray,
+    size: tuple[int, int],
+    spacing: float,
+    drift: float,
+) -> Matches:
     """Each sample's predecessor.
 
     A boundary moves with its owner, which is not known yet, so the flow of each side is tried as well as its own.
-    The predecessor may be `spacing` along the contour and `drift` across it from where the flow leads.
+    The predecessor may be `spacing` along the contour and `drift` across it from where the flow leads. Its
+    handicap is added to its cost.
     """
     places = beside(now.positions, now.normals, _FLOW_REACHES)
     steps = read_field(flow, places, size).reshape(len(_FLOW_REACHES), len(now.positions), 2)
     reach = float(max(spacing, drift))
     starts, order = bucket(before.positions, *size, reach)
-    return Matches(*_match(*now, steps, _columns(*before, order), starts, order, reach, float(drift)))
+    return Matches(*_match(*now, steps, _columns(*before, handicaps, order), starts, order, reach, float(drift)))
 
 
 @brief_kernel
-def _columns(positions: np.ndarray, normals: np.ndarray, shades: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The marks in `order`, in rows from `_X` to `_RIGHT`. The padding has no normal, so it matches nothing."""
-    columns = np.zeros((_RIGHT + 1, len(order) + _LANES), np.float32)
+def _columns(
+    positions: np.ndarray, normals: np.ndarray, shades: np.ndarray, handicaps: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    """The marks in `order`, in rows from `_X` to `_HANDICAP`. The padding has no normal, so it matches nothing."""
+    columns = np.zeros((_HANDICAP + 1, len(order) + _LANES), np.float32)
     for at, i in enumerate(order):
         columns[_X, at], columns[_Y, at] = positions[i, 0], positions[i, 1]
         columns[_NORMAL_X, at], columns[_NORMAL_Y, at] = normals[i, 0], normals[i, 1]
-        columns[_LEFT, at], columns[_RIGHT, at] = shades[0, i], shades[1, i]
+        columns[_LEFT, at], columns[_RIGHT, at], columns[_HANDICAP, at] = shades[0, i], shades[1, i], handicaps[i]
     return columns
 
 
@@ -121,44 +143,50 @@ def _cheapest(old: np.ndarray, first: int, place: _Pair, normal: _Pair, sides: _
         same_way = abs(left - old[_LEFT, at]) + abs(right - old[_RIGHT, at])
         other_way = abs(left - old[_RIGHT, at]) + abs(right - old[_LEFT, at])
         cost = across * across + np.float32(0.5) * along * along + np.float32(2) * (one - abs(alignment))
-        cost += (same_way if alignment > 0 else other_way) / _SHADE_SCALE
+        cost += (same_way if alignment > 0 else other_way) / _SHADE_SCALE + old[_HANDICAP, at]
         possible = (abs(across) <= one) & (abs(along) <= one) & (abs(alignment) >= _MIN_ALIGNMENT)
         cost_steps = np.int32((cost if possible else _MAX_COST) * np.float32(_COST_STEPS))
         best = min(best, np.int32(cost_steps * _LANES + lane))
     return int(best)
 
 
-def inherit(offsets: np.ndarray, old_groups: np.ndarray, old_count: int) -> np.ndarray:
-    """For each group of samples, `offsets[i]:offsets[i + 1]`, the old group that it continues, or -1.
+def inherit(
+    offsets: np.ndarray, old_groups: np.ndarray, claims: np.ndarray, old_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each group of samples, `offsets[i]:offsets[i + 1]`, the old group that it continues, and its main origin.
 
-    `old_groups` is each sample's group in the frame before, or -1. The largest overlaps are settled first, and an old
-    group goes to one heir only.
+    `old_groups` is each sample's group in the frame before, or -1, and `claims` how much it counts. The largest
+    overlaps are settled first, and an old group goes to one heir only.
     """
-    claims = _claims(offsets, old_groups, old_count)
-    return _settle(claims, np.lexsort(claims), len(offsets) - 1, old_count)
+    pairs, overlaps = _overlaps(offsets, old_groups, claims, old_count)
+    return settle(pairs, np.argsort(-overlaps, kind="stable"), len(offsets) - 1, old_count)
 
 
 @brief_kernel
-def _claims(offsets: np.ndarray, old_groups: np.ndarray, old_count: int) -> np.ndarray:
-    """Rows of an old group, a group that has samples of it, and minus their number."""
-    claims, overlaps, count = np.empty((3, len(old_groups)), np.int32), np.zeros(old_count, np.int32), 0
+def _overlaps(
+    offsets: np.ndarray, old_groups: np.ndarray, claims: np.ndarray, old_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of a group and an old group that it has samples of, and the sum of their claims."""
+    pairs, overlaps = np.empty((len(old_groups), 2), np.int32), np.empty(len(old_groups), np.float32)
+    sums, count = np.zeros(old_count, np.float32), 0
     for group in range(len(offsets) - 1):
-        members = old_groups[offsets[group] : offsets[group + 1]]
-        for old in members:
-            if old >= 0:
-                overlaps[old] += 1
-        for old in members:
-            if old >= 0 and overlaps[old]:
-                claims[0, count], claims[1, count], claims[2, count] = old, group, -overlaps[old]
-                overlaps[old], count = 0, count + 1
-    return claims[:, :count].copy()
+        for i in range(offsets[group], offsets[group + 1]):
+            if old_groups[i] >= 0:
+                sums[old_groups[i]] += claims[i]
+        for old in old_groups[offsets[group] : offsets[group + 1]]:
+            if old >= 0 and sums[old]:
+                pairs[count, 0], pairs[count, 1], overlaps[count] = group, old, sums[old]
+                sums[old], count = 0, count + 1
+    return pairs[:count], overlaps[:count]
 
 
 @brief_kernel
-def _settle(claims: np.ndarray, order: np.ndarray, count: int, old_count: int) -> np.ndarray:
-    heirs, taken = np.full(count, -1, np.int32), np.zeros(old_count, np.int32)
+def settle(pairs: np.ndarray, order: np.ndarray, count: int, old_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Grant the (new, old) `pairs` in `order`, each new and each old once. Gives each new its old, and its first ask."""
+    heirs, asked, taken = np.full(count, -1, np.int32), np.full(count, -1, np.int32), np.zeros(old_count, np.int32)
     for claim in order:
-        old, group = claims[0, claim], claims[1, claim]
-        if heirs[group] < 0 and not taken[old]:
-            heirs[group], taken[old] = old, True
-    return heirs
+        new, old = pairs[claim, 0], pairs[claim, 1]
+        asked[new] = old if asked[new] < 0 else asked[new]
+        if heirs[new] < 0 and not taken[old]:
+            heirs[new], taken[old] = old, True
+    return heirs, asked

@@ -174,3 +174,16 @@ def pool(votes: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndar
                 weight += weights[i]
             means[row, piece] = total / weight
     return means
+
+
+@brief_kernel
+def stretches(groups: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A number per sample that rises wherever its line passes into another group. Lone samples and -1 don't count."""
+    numbers = np.zeros(len(groups), np.int32)
+    for line in range(len(offsets) - 1):
+        group, number = -1, 0
+        for i in range(offsets[line], offsets[line + 1]):
+            if groups[i] >= 0 and groups[i] != group and i + 1 < offsets[line + 1] and groups[i + 1] == groups[i]:
+                group, number = groups[i], number + (group >= 0)
+            numbers[i] = number
+    return numbers

@@ -36,9 +36,10 @@ def _vet_contours(contours: Contours) -> None:
     check_contour_size(len(lines), len(lines.points), lines.total_length())
     if supplied is not None and not np.array_equal(supplied.lines.offsets, lines.offsets):
         raise ValueError("the lines should be the supplied ones")
-    if view.flow is not None:
+    if view.flow is not None and view.camera_flow is not None:
         check_frame_size(*view.flow.shape[:2])
         _expect_modest("flow", view.flow)
+        _expect_modest("camera_flow", view.camera_flow)
     elif not view.header.reset:
         raise ValueError("only a frame after a reset has no flow")
 

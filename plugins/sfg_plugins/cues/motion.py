@@ -10,7 +10,7 @@ from sfg_stream.config.schema import Weight
 from sfg_stream.messages import Samples
 from sfg_stream.plugin import Reading
 from sfg_stream.vision.fields import beside, read_field
-from sfg_stream.vision.motion import motion_votes, own_motion
+from sfg_stream.vision.motion import motion_votes
 
 # In pixels a frame: a difference in speed much below this is the flow's own error.
 _SLOW = 0.5
@@ -32,12 +32,12 @@ class Motion:
 
     def __call__(self, samples: Samples) -> Reading:
         view, count = samples.view, len(samples)
-        if view.flow is None or view.previous is None:
+        if view.flow is None or view.camera_flow is None or view.previous is None:
             return self._reading(*np.zeros((2, count), np.float32))
         sides = beside(samples.positions, samples.normals, np.array([self.reach, -self.reach], np.float32))
         guesses = read_field(view.flow, sides, view.size).reshape(2, count, 2)
         carries, resting = motion_votes(view.gray, view.previous, samples.positions, samples.tangents, guesses)
-        left, right = read_field(own_motion(view.flow), sides, view.size).reshape(2, count)
+        left, right = np.hypot(*(guesses - read_field(view.camera_flow, sides, view.size).reshape(2, count, 2)).T).T
         return self._reading(carries * ~resting, (left - right) / (left + right + _SLOW) * ~resting)
 
     def _reading(self, carries: np.ndarray, stands_out: np.ndarray) -> Reading:

@@ -7,14 +7,18 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
+from sfg_plugins.detectors.steadying import steadied
 from sfg_plugins.network.views import ViewNetwork
 from sfg_stream.messages import View
 from sfg_stream.vision.edges import crests
+from sfg_stream.vision.fields import read_field
 from sfg_stream.vision.images import size_of
+from sfg_stream.vision.linking import link
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.tracing import refine, smooth, trace
 
 _ZOOM = 2
+_SHORTEST_PIECE = 3
 _SMOOTHING_PASSES = 3
 # Squared log-odds: an owner counts as clear from about the first, and nothing is less clear than the second.
 _CLEAR, _LEAST_CLEAR = np.float32(4), np.float32(0.03)
@@ -31,13 +35,19 @@ class LearnedBoundaries(ViewNetwork):
     min_length: Annotated[int, Meta(ge=2, le=10**6)] = 6
     gap: Annotated[int, Meta(ge=0, le=10)] = 0
 
+    _steady = None
+
     def __call__(self, view: View) -> Polylines:
+        self._steady = steadied(self.maps(view), view, self._steady)
+        maps = view.maps["network"] = self._steady.maps
         log_odds, toward_x, toward_y = (
-            cv2.resize(plane, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
-            for plane in cv2.split(self.maps(view))
+            cv2.resize(plane, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC) for plane in cv2.split(maps)
         )
         # The two sides of a thin thing share one ridge. Their owners cancel along its middle, which parts it again.
         strength = toward_x * toward_x + toward_y * toward_y
         heights = log_odds + np.log((strength + _LEAST_CLEAR) / (strength + _CLEAR))
-        lines = trace(crests(heights, log_odds >= self.threshold), self.min_length, self.gap)
-        return smooth(refine(lines, heights), _SMOOTHING_PASSES).rescaled(size_of(heights), view.size)
+        size = size_of(heights)
+        lines = refine(trace(crests(heights, log_odds >= self.threshold), _SHORTEST_PIECE, self.gap), heights)
+        readings = read_field(maps, lines.points, size)
+        lines = link(lines, readings[:, 0].copy(), readings[:, 1:].copy(), size, self.min_length)
+        return smooth(lines, _SMOOTHING_PASSES).rescaled(size, view.size)

@@ -1,6 +1,7 @@
 # The learned detector and cue, with anisotropy and motion. Shape adds nothing beside the network, so it is left out.
 contours:
   detector: learned
+  snap: 0.0035
 sampler: {spacing: 4, smoothing: 3}
 cues:
   anisotropy: {weight: 0.08}

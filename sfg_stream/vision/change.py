@@ -1,0 +1,33 @@
+"""Where a picture differs from an earlier one by more than noise and exposure explain."""
+
+import cv2
+import numpy as np
+
+# In gray levels, and as a share of the detail's energy. An edge that moves a third of a cell exceeds the share.
+_NOISE, _SHARE = 2.0, 0.1
+_AROUND = np.ones((9, 9), np.uint8)
+_WINDOW = (5, 5)
+_MOST_GAIN = 1.6
+_OVER_CHANNELS = np.full((1, 3), 1 / 3, np.float32)
+
+
+def detail_of(image: np.ndarray) -> np.ndarray:
+    """A small BGR picture as `changed` compares it."""
+    return cv2.subtract(image, cv2.blur(image, _WINDOW), dtype=cv2.CV_32F)
+
+
+def changed(now: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """From two pictures' detail, the cells in which something happened."""
+    energy, old_energy, shared = (
+        cv2.blur(cv2.transform(a * b, _OVER_CHANNELS), _WINDOW)
+        for a, b in ((now, now), (before, before), (now, before))
+    )
+    # New exposure only scales the detail.
+    gain = (shared / (old_energy + 1e-3)).clip(1 / _MOST_GAIN, _MOST_GAIN)
+    unexplained = energy + gain * (gain * old_energy - 2 * shared)
+    return unexplained > _SHARE * energy + _NOISE**2
+
+
+def spread(marked: np.ndarray) -> np.ndarray:
+    """(h, w, 1) float32: 1 on and around the marked cells, fading to 0."""
+    return cv2.blur(cv2.dilate(marked.view(np.uint8), _AROUND).astype(np.float32), _WINDOW)[..., None]
