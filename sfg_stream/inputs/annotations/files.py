@@ -26,8 +26,12 @@ _PICTURE_RANK = 1
 class FrameFiles(Generic[Result]):
     """One file for every frame, a COCO file with an entry for each, or a folder with a file for each."""
 
+    unlisted_is_empty = False
+    """Whether a frame that a COCO file doesn't have among its images is empty, rather than missing."""
+
     def __init__(self, path: Path, source: SourceConfig, read: Reader[Result]) -> None:
         self._path, self._frames, self._read = path, Path(str(source.uri)), read
+        self._if_missing = source.missing_edges
         if not path.exists():
             raise InputError(f"the {read.noun} {path} don't exist")
         self._files = self._list_folder() if path.is_dir() else []
@@ -38,7 +42,16 @@ class FrameFiles(Generic[Result]):
         self._shared: tuple[Size, Result] | None = None
         self._seems_matched = False
 
-    def find(self, header: Header) -> Result | None:
+    def __call__(self, header: Header) -> Result | None:
+        """None leaves the frame to the detector."""
+        found = self._find(header)
+        if found is not None or self._if_missing == "detect":
+            return found
+        if self._if_missing == "empty" or self._is_empty(header):
+            return self._read([], header.size)
+        raise InputError(f"{self._lacks(header)}; to go on without, set source.missing_edges to empty or detect")
+
+    def _find(self, header: Header) -> Result | None:
         """None if there is no entry for the frame."""
         number = header.seq + self._start
         if self._files:
@@ -55,13 +68,10 @@ class FrameFiles(Generic[Result]):
         self._seems_matched = True
         return self._read(found, header.size, header.name)
 
-    def is_empty(self, header: Header, even_if_unlisted: bool = False) -> bool:
-        """Whether a frame without an entry has nothing in it, as YOLO and COCO's results leave out such frames.
-
-        A COCO file that lists its images would list an empty one, so that counts only with `even_if_unlisted`.
-        """
+    def _is_empty(self, header: Header) -> bool:
+        """Whether a frame without an entry has nothing in it, as YOLO and COCO's results leave out such frames."""
         is_yolo = sum(file.suffix.lower() == ".txt" for file in self._files) > len(self._files) / 2
-        if not (is_yolo or (self._coco and (even_if_unlisted or not self._coco.lists_images))):
+        if not (is_yolo or (self._coco and (self.unlisted_is_empty or not self._coco.lists_images))):
             return False
         if self._seems_matched:
             return True
@@ -70,11 +80,11 @@ class FrameFiles(Generic[Result]):
             self._seems_matched = any(index.find(name) for name in self._frame_names)
         elif header.name or index.is_numbered:
             # The frames to come aren't known, so a mismatch can't be told from an empty start.
-            log.warning("%s; taking frames without one to have no %s", self.lacks(header), self._read.noun)
+            log.warning("%s; taking frames without one to have no %s", self._lacks(header), self._read.noun)
             self._seems_matched = True
         return self._seems_matched
 
-    def lacks(self, header: Header) -> str:
+    def _lacks(self, header: Header) -> str:
         """What is missing, for an error."""
         number = header.seq + self._start
         wanted = f"with the stem of {header.name}" if header.name else f"numbered {number}, for frame {header.seq}"

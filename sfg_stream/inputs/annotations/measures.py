@@ -9,10 +9,10 @@ from sfg_stream.inputs.annotations.pictures import Picture
 
 FULL_STRENGTH = 225
 """A pixel past this is part of a plateau."""
+FEWEST_SOFT_LEVELS = 32
+"""Fewer levels than this are region numbers, which a threshold would merge."""
 _FAINTEST_FRINGE = 30
 _WIDEST_FRINGE = 11
-# Fewer levels than this are region numbers, which a threshold would merge.
-_FEWEST_SOFT_LEVELS = 32
 
 
 def scale_of(image: np.ndarray) -> float:
@@ -57,5 +57,5 @@ def fringe_of(picture: Picture) -> np.ndarray:
 def is_soft_mask(picture: Picture) -> bool:
     """Whether it is ground and a plateau, with only a narrow fringe between them."""
     fringe = fringe_of(picture)
-    has_levels = picture.high - picture.low >= _FEWEST_SOFT_LEVELS
+    has_levels = picture.high - picture.low >= FEWEST_SOFT_LEVELS
     return has_levels and share(fringe) < 0.25 and is_narrower_than(fringe, _WIDEST_FRINGE * scale_of(fringe))

@@ -15,6 +15,9 @@ Size = tuple[int, int]
 
 Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | str | None
 
+# Past this, float32 no longer tells one pixel from the next.
+_FARTHEST = 2**24
+
 _Result = TypeVar("_Result")
 
 
@@ -48,7 +51,7 @@ class Shape:
     is_box: bool = False
     id: Id = None
     """Its tracker's or its annotation's id."""
-    group: tuple[str, int] | None = None
+    group: tuple[str, int | str] | None = None
     """The label and the number that the parts of one object share."""
 
     @staticmethod
@@ -75,6 +78,19 @@ def check_size(found: tuple[int, ...], size: Size, subject: str = "they are") ->
     if found != size:
         fix = "turn them as the upright frame is" if found[::-1] == size else "make them at the frame's size"
         raise InputError(f"{subject} {'x'.join(map(str, found))}, but the frame is {size[0]}x{size[1]}; {fix}")
+
+
+def check_coordinates(points: np.ndarray, offsets: np.ndarray, size: Size) -> None:
+    if not len(points):
+        return
+    low, high = points.min(), points.max()
+    if not -_FARTHEST <= low <= high <= _FARTHEST:
+        at = int(np.argmin((abs(points) <= _FARTHEST).all(axis=1)))
+        line = int(np.searchsorted(offsets, at, "right")) - 1
+        x, y = points[at]
+        raise InputError(f"contour {line}: point {at - offsets[line]} is ({x:g}, {y:g}), which is no place in pixels")
+    if low >= 0 and high <= 1 and len(points) > 2 and min(size) > 8 and (points % 0.5).any():
+        raise InputError("every point lies between 0 and 1; multiply x by {} and y by {} for pixels".format(*size))
 
 
 def to_array(value: Any) -> Any:

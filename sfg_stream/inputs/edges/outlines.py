@@ -9,16 +9,22 @@ import msgspec
 import numpy as np
 
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.annotations.shapes import Id, Size, check_size, read_each, to_numbers, to_points, to_struct
+from sfg_stream.inputs.annotations.shapes import (
+    Id,
+    Size,
+    check_coordinates,
+    check_size,
+    read_each,
+    to_numbers,
+    to_points,
+    to_struct,
+)
 from sfg_stream.messages import SuppliedEdges
 from sfg_stream.messages.contours import Contour
 from sfg_stream.messages.labels import Labels
 from sfg_stream.vision.arrays import offsets_of
 from sfg_stream.vision.limits import check_contour_size
 from sfg_stream.vision.polylines import Polylines
-
-# Past this, float32 no longer tells one pixel from the next.
-_FARTHEST = 2**24
 
 
 class Line(msgspec.Struct, gc=False):
@@ -64,9 +70,13 @@ def from_objects(edges: Any, size: Size) -> SuppliedEdges:
     if isinstance(edges, Polylines):
         ids = edges.id.tolist() if hasattr(edges, "id") else list(range(len(edges)))
         return SuppliedEdges(Polylines(edges.points.copy(), edges.offsets.copy(), edges.closed.copy()), ids)
+    return from_lines(read_lines(edges, size), size)
+
+
+def read_lines(edges: Any, size: Size) -> list[Line]:
     entries = _entries(edges, size)
     check_contour_size(len(entries), 0, 0)
-    return from_lines(read_each("contour", _line, entries), size)
+    return read_each("contour", _line, entries)
 
 
 def from_lines(lines: list[Line], size: Size) -> SuppliedEdges:
@@ -126,7 +136,7 @@ def _line(entry: Any) -> Line:
 def _assemble(lines: Sequence[Line], points: np.ndarray, sizes: list[int], size: Size) -> SuppliedEdges:
     """Leave out the lines without points, and the last point of a ring that repeats its first."""
     offsets = offsets_of(sizes)
-    _check_coordinates(points, offsets, size)
+    check_coordinates(points, offsets, size)
     kept = np.flatnonzero(sizes)
     counts, first, last = np.diff(offsets)[kept], offsets[kept], offsets[kept + 1] - 1
     # None becomes NaN, which is neither 0 nor 1.
@@ -136,16 +146,3 @@ def _assemble(lines: Sequence[Line], points: np.ndarray, sizes: list[int], size:
     points = np.delete(points, last[repeats], axis=0) if repeats.any() else points
     ids = [index if line.id is None else line.id for index, line in enumerate(lines) if sizes[index]]
     return SuppliedEdges(Polylines(points.astype(np.float32), offsets_of(counts - repeats), closed), ids)
-
-
-def _check_coordinates(points: np.ndarray, offsets: np.ndarray, size: Size) -> None:
-    if not len(points):
-        return
-    low, high = points.min(), points.max()
-    if not -_FARTHEST <= low <= high <= _FARTHEST:
-        at = int(np.argmin((abs(points) <= _FARTHEST).all(axis=1)))
-        line = int(np.searchsorted(offsets, at, "right")) - 1
-        x, y = points[at]
-        raise InputError(f"contour {line}: point {at - offsets[line]} is ({x:g}, {y:g}), which is no place in pixels")
-    if low >= 0 and high <= 1 and len(points) > 2 and min(size) > 8 and (points % 0.5).any():
-        raise InputError("every point lies between 0 and 1; multiply x by {} and y by {} for pixels".format(*size))
