@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sfg_stream.messages.header import Stamp
     from sfg_stream.messages.labels import Labels
     from sfg_stream.messages.labels_file import read_labels
+    from sfg_stream.messages.regions import Pair, Region
     from sfg_stream.vision.calibration import Calibration
 
 __all__ = [
@@ -21,8 +22,10 @@ __all__ = [
     "InputError",
     "Labeler",
     "Labels",
+    "Pair",
     "PublisherGone",
     "PublisherSilent",
+    "Region",
     "SfgError",
     "Stamp",
     "StreamFailed",
@@ -40,6 +43,8 @@ _MODULES = {
     "Labels": "messages.labels",
     "PublisherGone": "errors",
     "PublisherSilent": "errors",
+    "Pair": "messages.regions",
+    "Region": "messages.regions",
     "SfgError": "errors",
     "Stamp": "messages.header",
     "StreamFailed": "errors",

@@ -19,6 +19,7 @@ from sfg_stream.stages.aggregator import Aggregator
 from sfg_stream.stages.contours import ContourFinder, working_size
 from sfg_stream.stages.cues import CueBank
 from sfg_stream.stages.ingest import Ingest
+from sfg_stream.stages.regions import RegionFinder
 from sfg_stream.stages.sampler import Sampler
 from sfg_stream.vision.calibration import Calibration
 
@@ -35,13 +36,20 @@ class Labeler:
         *,
         config: Path | str | Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
+        regions: bool | None = None,
         stills: bool | None = None,
         fps: float | None = None,
         edges_kind: str | None = None,
         ignore_mask: np.ndarray | Path | str | None = None,
         calibration: Calibration | None = None,
     ) -> None:
-        options = {"preset": preset, "source.stills": stills, "source.fps": fps, "source.edges_kind": edges_kind}
+        options = {
+            "preset": preset,
+            "regions.enabled": regions,
+            "source.stills": stills,
+            "source.fps": fps,
+            "source.edges_kind": edges_kind,
+        }
         given = {key: value for key, value in options.items() if value is not None}
         self.config = load_config(config, {**(settings or {}), **given})
         name, source = next(iter(self.config.sources.items()))
@@ -52,6 +60,7 @@ class Labeler:
             Sampler(self.config),
             CueBank(self.config),
             Aggregator(self.config),
+            RegionFinder(self.config),
         ]
         self._calibration = calibration
         self._forget = False
@@ -62,12 +71,14 @@ class Labeler:
         frame: np.ndarray,
         *,
         edges: Any = None,
+        objects: Any = None,
         stamp: float | Stamp | Mapping[str, int] | None = None,
         name: str = "",
         frame_id: str = "",
         pictures: Mapping[str, np.ndarray] | None = None,
     ) -> Labels:
-        """`frame` is BGR or gray, and `stamp` its capture time in seconds. `edges` takes the detector's place.
+        """`frame` is BGR or gray, and `stamp` its capture time in seconds. `edges` takes the detector's place,
+        and `objects` are the regions to put in order.
 
         The frame, the edges and the result stay the caller's to change. A call that raises leaves no trace.
         """
@@ -75,7 +86,9 @@ class Labeler:
             raise InputError("name and frame_id should be text")
         when = None if stamp is None else to_stamp(stamp)
         copies = {key: np.array(picture) for key, picture in (pictures or {}).items()}
-        capture = Capture(frame, when, name, frame_id, edges, pictures=copies, calibration=self._calibration)
+        capture = Capture(
+            frame, when, name, frame_id, edges, objects=objects, pictures=copies, calibration=self._calibration
+        )
         with self._turn:
             labels = self._label(replace(capture, reset=self._forget))
             self._forget = False
@@ -103,11 +116,11 @@ class Labeler:
             for stage, checkpoint in checkpoints:
                 stage.restore(checkpoint)
             raise
-        return message
+        return message.labels
 
     def _detached(self, frame: Frame, buffer: np.ndarray) -> Frame:
         """Stages may keep the image that they work on, and that is the caller's own unless it is to be shrunk."""
-        is_shrunk = working_size(frame.header.size, frame.edges is not None, self.config.contours) != frame.header.size
+        is_shrunk = working_size(frame.header.size, frame.supplied, self.config.contours) != frame.header.size
         if is_shrunk or not np.may_share_memory(frame.image, buffer):
             return frame
         return replace(frame, image=frame.image.copy())

@@ -44,12 +44,14 @@ class Capture(Extras):
     """Left out, frames are numbered as they come."""
     reset: bool = False
     shed: int = 0
+    objects: Any = None
+    """The user's own objects, in any form that `Labeler` accepts."""
 
     @staticmethod
     def of(frame: Frame) -> "Capture":
         """The capture from which ingest makes that same frame again."""
         header = {name: value for name, value in vars(frame.header).items() if name in Capture.__dataclass_fields__}
-        return Capture(frame.image, edges=frame.edges, **header, **frame.extras)
+        return Capture(frame.image, edges=frame.edges, objects=frame.objects, **header, **frame.extras)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,17 @@
 import inspect
 from collections.abc import Iterable
 
-from sfg_stream.messages import Contours, Diagnostics, EndOfStream, Evidence, Frame, Heartbeat, Preview, Samples
+from sfg_stream.messages import (
+    Contours,
+    Diagnostics,
+    EndOfStream,
+    Evidence,
+    Frame,
+    Heartbeat,
+    Labelled,
+    Preview,
+    Samples,
+)
 from sfg_stream.messages.labels import Labels
 
 _ENVELOPE_KEYS = {"version", "type", "run", "counter"}
@@ -33,6 +43,7 @@ FRAMES = declare("frames", Frame, wire_name="frame")
 CONTOURS = declare("contours", Contours)
 SAMPLES = declare("samples", Samples)
 EVIDENCE = declare("evidence", Evidence)
+LABELLED = declare("labelled", Labelled)
 FIGURE_GROUND = declare("figure_ground", Labels, wire_name="labels")
 PREVIEWS_END = declare("previews_end", EndOfStream, wire_name="end")
 """Tells the viewer when to stop. The pictures go by another socket, where no reader can hold the graph up."""

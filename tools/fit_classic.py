@@ -48,7 +48,7 @@ def examples(seed: int, supplied: bool) -> Iterator[np.ndarray]:
         edges = [contour["points"] for contour in truth] if supplied else None
         samples = sample(find(ingest(Capture(rendering.image, edges=edges))))
         columns = anisotropy(samples), *features_of(samples).T, *(motion(samples).left for motion in motions)
-        labels = aggregate(Evidence(samples, dict(zip(NAMES, columns, strict=True))))
+        labels = aggregate(Evidence(samples, dict(zip(NAMES, columns, strict=True)))).labels
         pooled = np.column_stack(list(labels.contours.cues.values()))
         known = along(truth, [contour["owner"] for contour in truth])
         known = replace(known, normal=known.normal * known.value[:, None]).where(known.value != 0)

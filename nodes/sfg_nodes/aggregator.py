@@ -8,7 +8,7 @@ from sfg_stream.stages.aggregator import Aggregator
 
 class AggregatorNode(StageNode):
     inputs = (topics.EVIDENCE,)
-    outputs = (topics.FIGURE_GROUND,)
+    outputs = (topics.LABELLED,)
 
     def __init__(self, context: Context, /) -> None:
         super().__init__(context, Aggregator(context.config))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_SOURCE_OPTIONS = ("uri", "edges", "stills", "fps", "ignore_mask")
+_SOURCE_OPTIONS = ("uri", "edges", "objects", "stills", "fps", "ignore_mask")
 
 
 def config_options(command: Command) -> Command:
@@ -24,6 +24,12 @@ def config_options(command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def regions_option(command: Command) -> Command:
+    return click.option("--regions", is_flag=True, help="Also close the contours into regions, and order them.")(
+        command
+    )
 
 
 def overwrite_option(command: Command) -> Command:

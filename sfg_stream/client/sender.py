@@ -44,7 +44,7 @@ class FrameSender:
     ) -> Stamp:
         """`frame` is BGR or gray, or the bytes of a JPEG or PNG. Returns its stamp, by default the present time.
 
-        `extras` are further `pictures`, by name, and a `calibration`.
+        `extras` are `objects`, further `pictures`, by name, and a `calibration`.
         """
         when = Stamp.from_nanoseconds(time.time_ns()) if stamp is None else to_stamp(stamp)
         about = {"stamp": when, "name": name, "frame_id": frame_id, "reset": reset}

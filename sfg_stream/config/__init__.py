@@ -7,6 +7,7 @@ from sfg_stream.config.schema import (
     ContoursConfig,
     CueConfig,
     NodeConfig,
+    RegionsConfig,
     SamplerConfig,
     SourceConfig,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "ContoursConfig",
     "CueConfig",
     "NodeConfig",
+    "RegionsConfig",
     "SamplerConfig",
     "SourceConfig",
     "load_config",

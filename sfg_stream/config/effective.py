@@ -13,7 +13,7 @@ from sfg_stream.config.plugins import with_shared_parameters
 from sfg_stream.config.schema import PluginSection
 from sfg_stream.text.redaction import HIDDEN, redact
 
-LABEL_SECTIONS = ("contours", "sampler", "cues", "aggregator")
+LABEL_SECTIONS = ("contours", "sampler", "cues", "aggregator", "regions")
 """Given the same frames, these alone decide the labels."""
 
 _SECRET_KEY = re.compile(r"(^|_)(pass(word|wd|phrase)|token|secret|(api|access)_?key)s?$", re.IGNORECASE)

@@ -18,7 +18,7 @@ from sfg_stream.text.wording import suggest
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("paper", "classic", "default")
 DEFAULT_SOURCE = "camera"
-_PATH_KEYS = ("uri", "edges", "ignore_mask", "out", "overlay", "record", "keys")
+_PATH_KEYS = ("uri", "edges", "objects", "ignore_mask", "out", "overlay", "record", "keys")
 
 S = TypeVar("S", bound=schema.Section)
 
@@ -31,10 +31,15 @@ def load_config(
     if "source" in given:
         given["source"] = _source_keys(given["source"], "source")
     keys: dict[str, Any] = reduce(_merge, (_nest(key, value) for key, value in (settings or {}).items()), {})
+    for layer in (given, keys):
+        if isinstance(layer.get("regions"), bool):
+            layer["regions"] = {"enabled": layer["regions"]}
     preset = keys.get("preset") or given.get("preset") or "default"
     if preset not in PRESETS:
         raise InputError(f"unknown preset '{preset}'; {suggest(str(preset), PRESETS)}")
-    tree = reduce(_merge, (read_yaml(PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset}))
+    tree: dict[str, Any] = reduce(
+        _merge, (read_yaml(PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset})
+    )
     refuse_unknown(tree, (*schema.Config.__struct_fields__, "source"), "")
     _refuse_misspelt_switches(tree, given)
     tree["sources"] = _sources(tree, keys)
@@ -42,6 +47,9 @@ def load_config(
     tree["contours"] = _section(tree.get("contours"), schema.ContoursConfig, "contours")
     tree["sampler"] = _section(tree.get("sampler"), schema.SamplerConfig, "sampler")
     tree["aggregator"] = _section(tree.get("aggregator"), schema.AggregatorConfig, "aggregator")
+    tree["regions"] = _section(tree.get("regions"), schema.RegionsConfig, "regions")
+    if any(source.objects for source in tree["sources"].values()):
+        tree["regions"] = replace(tree["regions"], enabled=True)
     tree["cues"] = _named_sections(tree.get("cues"), schema.CueConfig, "cues")
     # A node that is switched off stays in the config, since a key such as `out` would otherwise start it.
     nodes = _mapping(tree.get("nodes"), "nodes")

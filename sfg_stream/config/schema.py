@@ -36,6 +36,7 @@ class SourceConfig(PluginSection, frozen=True, kw_only=True):
     edges_kind: Literal["edge-map", "mask", "labels"] | None = None
     missing_edges: Literal["stop", "empty", "detect"] = "stop"
     edges_start: Count = 0
+    objects: str | None = None
     ignore_mask: str | None = None
 
 
@@ -71,6 +72,13 @@ class AggregatorConfig(Section, frozen=True):
     min_confidence: Annotated[float, Meta(gt=0.5, le=1)] = 0.55
 
 
+class RegionsConfig(Section, frozen=True):
+    enabled: bool = False
+    threshold: Weight = 1.0
+    most: Annotated[int, Meta(ge=1, le=1000)] = 40
+    pixels: Pixels = 60_000
+
+
 class NodeConfig(PluginSection, frozen=True, kw_only=True):
     enabled: bool = True
     kind: str | None = None
@@ -86,6 +94,7 @@ class Config(Section, frozen=True):
     sampler: SamplerConfig
     cues: dict[Name, CueConfig]
     aggregator: AggregatorConfig
+    regions: RegionsConfig
     nodes: dict[Name, NodeConfig]
     placement: Placement = "thread"
     base_port: Annotated[int, Meta(ge=1024, le=65000)] = 5600

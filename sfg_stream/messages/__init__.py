@@ -1,15 +1,29 @@
 """Everything that nodes send each other."""
 
 from sfg_stream.messages.control import Diagnostics, EndOfStream, Heartbeat, Preview
-from sfg_stream.messages.pipeline import Contours, Evidence, Frame, Samples, SuppliedEdges, View, left_of
+from sfg_stream.messages.pipeline import (
+    BOUNDARY,
+    Contours,
+    Evidence,
+    Frame,
+    Labelled,
+    Placed,
+    Samples,
+    SuppliedEdges,
+    View,
+    left_of,
+)
 
 __all__ = [
+    "BOUNDARY",
     "Contours",
     "Diagnostics",
     "EndOfStream",
     "Evidence",
     "Frame",
     "Heartbeat",
+    "Labelled",
+    "Placed",
     "Preview",
     "Samples",
     "SuppliedEdges",

@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from sfg_stream.messages.records import rows_of, short
-from sfg_stream.vision.arrays import expect, offsets_of
+from sfg_stream.vision.arrays import expect
 from sfg_stream.vision.normals import left_normals
 from sfg_stream.vision.polylines import Polylines
 
@@ -179,12 +179,8 @@ class ContourTable(Polylines, Sequence[Contour]):
         return rows_of(columns)
 
     def _take(self, rows: np.ndarray) -> "ContourTable":
-        counts = np.diff(self.offsets)[rows]
-        offsets = offsets_of(counts)
         return ContourTable(
-            points=self.points.take(np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], counts), 0),
-            offsets=offsets,
-            closed=self.closed[rows],
+            **vars(self.take(rows)),
             id=self.id[rows],
             age=self.age[rows],
             figure=self.figure[rows],

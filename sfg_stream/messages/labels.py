@@ -9,6 +9,8 @@ import orjson
 from sfg_stream.errors import InputError
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.header import Header
+from sfg_stream.messages.regions import OrderTable, RegionTable
+from sfg_stream.vision.filling import band
 
 FILE_VERSION = 1
 
@@ -16,9 +18,38 @@ FILE_VERSION = 1
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Labels(Header):
     contours: ContourTable
+    regions: RegionTable | None = None
+    """None, like `order`, unless regions were asked for."""
+    order: OrderTable | None = None
+
+    @property
+    def occlusions(self) -> ContourTable:
+        """The contours that are more likely an occlusion than texture, paint or shadow, as the overlay shows them."""
+        return self._at_least(0.5)
+
+    def boundary_mask(self, radius: float = 3) -> np.ndarray:
+        """A boolean picture of the pixels within `radius` of an occlusion."""
+        table = self.occlusions
+        return band(table, np.full(len(table), -radius), np.full(len(table), radius), self.size)
+
+    def owner_mask(self, width: float = 3) -> np.ndarray:
+        """A boolean picture of a band along each occlusion, on the side that is in front."""
+        table = self.occlusions
+        table = table[table.figure != 0]
+        return band(table, 0.5 * table.figure, float(width) * table.figure, self.size)
+
+    def nearness(self) -> np.ndarray:
+        """A float32 picture from 0 to 1 that steps up across each occlusion toward its owner. It has no unit."""
+        from sfg_stream.vision.nearness import nearness  # SciPy is slow to load.
+
+        table = self.occlusions
+        return nearness(table, 2 * table.p_left - 1, self.size)
 
     def draw(self, frame: np.ndarray, min_occlusion: float = 0.5, legend: bool = True) -> np.ndarray:
-        """A new BGR image of `frame`, with a ribbon along each contour on the side that is in front."""
+        """A new BGR image of `frame`, with a ribbon along each contour on the side that is in front.
+
+        Regions are tinted by their layer.
+        """
         # Imported here, so that a subscriber that never draws loads no OpenCV.
         from sfg_stream.vision.drawing import draw
         from sfg_stream.vision.pixels import PixelConverter
@@ -26,10 +57,9 @@ class Labels(Header):
         image = PixelConverter()(frame)
         if image.shape[1::-1] != self.size:
             raise InputError("these labels are for a {}x{} frame, not {}x{}".format(*self.size, *image.shape[1::-1]))
-        table = self.contours
-        if table.p_occlusion is not None:
-            table = table[table.p_occlusion >= min_occlusion]
-        return draw(image, table, table.figure, abs(2 * table.p_left - 1), legend)
+        table = self._at_least(min_occlusion)
+        tints = [] if self.regions is None else [(region.outline, region.layer) for region in self.regions]
+        return draw(image, table, table.figure, abs(2 * table.p_left - 1), legend, tints)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """New arrays with one row per point. `contour` indexes `contours`, and an unknown `p_occlusion` is NaN."""
@@ -56,7 +86,15 @@ class Labels(Header):
 
     def to_record(self) -> dict[str, Any]:
         """As `to_dict`, but with points left as arrays."""
-        return {"version": FILE_VERSION, **vars(self), "contours": self.contours.to_records()}
+        fields = {name: value for name, value in vars(self).items() if value is not None}
+        tables: dict[str, Any] = {
+            name: fields[name].to_records() for name in ("contours", "regions", "order") if name in fields
+        }
+        return {"version": FILE_VERSION, **fields, **tables}
+
+    def _at_least(self, p_occlusion: float) -> ContourTable:
+        table = self.contours
+        return table[:] if table.p_occlusion is None else table[table.p_occlusion >= p_occlusion]
 
     def __repr__(self) -> str:
         return f"<Labels of {self.source} frame {self.seq}, {self.width}x{self.height}: {len(self.contours)} contours>"

@@ -12,6 +12,8 @@ from sfg_stream.errors import InputError
 from sfg_stream.messages.contours import SIDES, ContourTable, Figure, Origin, OriginColumns
 from sfg_stream.messages.header import Header
 from sfg_stream.messages.labels import FILE_VERSION, Labels
+from sfg_stream.messages.regions import OrderTable, Pair, RegionTable
+from sfg_stream.vision.arrays import offsets_of
 from sfg_stream.vision.polylines import Polylines
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
@@ -51,9 +53,21 @@ class _ContourRecord(msgspec.Struct):
     velocity: tuple[float, float] = (0.0, 0.0)
 
 
+class _RegionRecord(msgspec.Struct):
+    id: int
+    age: _Count
+    layer: int
+    covered: float
+    area: int
+    box: tuple[int, int, int, int]
+    outline: list[list[tuple[float, float]]]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Record(Header):
     contours: list[_ContourRecord]
+    regions: list[_RegionRecord] | None = None
+    order: list[Pair] | None = None
 
 
 def _from_line(line: str) -> Labels:
@@ -61,7 +75,34 @@ def _from_line(line: str) -> Labels:
         raise ValueError(f"version {version} is not supported; this is version {FILE_VERSION}")
     record = msgspec.json.decode(line, type=_Record)
     fields: dict[str, Any] = vars(record) | {"contours": _table(record.contours)}
+    if record.regions is not None:
+        fields["regions"] = _region_table(record.regions, record.size)
+    if record.order is not None:
+        kinds = {
+            "front": np.int64,
+            "behind": np.int64,
+            "p": np.float32,
+            "p_occlusion": np.float32,
+            "length": np.float32,
+        }
+        fields["order"] = OrderTable(**_columns(record.order, kinds))
     return Labels(**fields)
+
+
+def _columns(rows: list[Any], dtypes: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.array([getattr(row, name) for row in rows], dtype) for name, dtype in dtypes.items()}
+
+
+def _region_table(rows: list[_RegionRecord], size: tuple[int, int]) -> RegionTable:
+    return RegionTable(
+        size,
+        **_columns(
+            rows, {"id": np.int64, "age": np.uint32, "layer": np.int32, "covered": np.float32, "area": np.int32}
+        ),
+        box=np.array([row.box for row in rows], np.int32).reshape(-1, 4),
+        rings=Polylines.of((ring for row in rows for ring in row.outline), True),
+        ring_offsets=offsets_of([len(row.outline) for row in rows]),
+    )
 
 
 def _table(rows: list[_ContourRecord]) -> ContourTable:
@@ -69,14 +110,11 @@ def _table(rows: list[_ContourRecord]) -> ContourTable:
     cues = dict.fromkeys(name for row in rows for name in row.cues)
     return ContourTable(
         **vars(Polylines.of((row.points for row in rows), [row.closed for row in rows])),
-        id=np.array([row.id for row in rows], np.uint32),
-        age=np.array([row.age for row in rows], np.uint32),
+        **_columns(rows, {"id": np.uint32, "age": np.uint32, "p_left": np.float32, "advance": np.float32}),
         figure=np.array([SIDES[row.figure] for row in rows], np.int8),
-        p_left=np.array([row.p_left for row in rows], np.float32),
         p_occlusion=np.array(p_occlusion, np.float32) if p_occlusion else None,
         cues={name: np.array([row.cues.get(name, 0) for row in rows], np.float32) for name in cues},
         origin=_origin_columns([row.origin for row in rows if row.origin]),
-        advance=np.array([row.advance for row in rows], np.float32),
         velocity=np.array([row.velocity for row in rows], np.float32).reshape(-1, 2),
     )
 

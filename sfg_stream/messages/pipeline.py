@@ -9,9 +9,14 @@ import numpy as np
 
 from sfg_stream.messages.extras import Extras
 from sfg_stream.messages.header import Header
+from sfg_stream.messages.labels import Labels
+from sfg_stream.messages.objects import SuppliedObjects
 from sfg_stream.vision.arrays import expect, expect_offsets
 from sfg_stream.vision.limits import check_contour_size, check_frame_size
 from sfg_stream.vision.polylines import Polylines
+
+BOUNDARY = "boundary"
+"""The map in which a detector may leave the (h, w) float32 log-odds of a boundary, to close gaps between contours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +44,20 @@ class Frame(Extras):
     image: np.ndarray
     """uint8, upright: (height, width, 3) BGR or (height, width) gray."""
     edges: SuppliedEdges | None = None
+    objects: SuppliedObjects | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_frame_size(*self.header.size)
         channels = (3,) if self.image.ndim == 3 else ()
         expect("image", self.image, np.uint8, self.header.height, self.header.width, *channels)
+        if self.objects is not None and (self.objects.boxes[:, 2:] > self.header.size).any():
+            raise ValueError("the objects should lie in the frame")
+
+    @property
+    def supplied(self) -> bool:
+        """Whether its contours come from the user."""
+        return self.edges is not None or self.objects is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +93,27 @@ class View(Extras):
 
 
 @dataclass(frozen=True, eq=False)
+class Placed:
+    """The user's objects in a view."""
+
+    ids: np.ndarray
+    picture: np.ndarray
+    """int32: 0 for no object, and else its place in `ids`, counted from 1."""
+    bridges: np.ndarray
+    """The pixels that were given to an object only to make it touch its neighbour."""
+
+    def __post_init__(self) -> None:
+        expect("ids", self.ids, np.int64, None)
+        expect("picture", self.picture, np.int32, None, None)
+        expect("bridges", self.bridges, bool, *self.picture.shape)
+
+
+@dataclass(frozen=True, eq=False)
 class Contours:
     view: View
     lines: Polylines
     supplied: SuppliedEdges | None = None
+    objects: Placed | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,3 +175,12 @@ class Evidence:
         for name, column in (("occlusion", self.occlusion), *self.cues.items()):
             if column is not None:
                 expect(name, column, np.float32, len(self.samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """What the aggregator gives, and each stage after it takes and gives. The last one's `labels` are published."""
+
+    view: View
+    labels: Labels
+    objects: Placed | None = None

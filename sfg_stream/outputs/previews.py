@@ -26,7 +26,7 @@ def make_preview(frame: Frame, labels: Labels, config: Mapping[str, Any]) -> Pre
     contours = ContoursConfig(
         **{key: value for key, value in config["contours"].items() if hasattr(ContoursConfig, key)}
     )
-    width, height = view_size = working_size(labels.size, frame.edges is not None, contours)
+    width, height = view_size = working_size(labels.size, frame.supplied, contours)
     picture = resize(frame.image, view_size) if width * height > _PIXELS else shrink(frame.image, _PIXELS)
     _, jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
     cue = config["cues"].get("anisotropy") or {}

@@ -52,7 +52,7 @@ def _source_rows(recording: RecordingReader, source: str) -> Iterator[tuple[str,
         return
     header, colour = frame.header, "gray" if frame.image.ndim == 2 else "colour"
     yield "  first frame", f"{header.width}x{header.height} {colour}, seq {header.seq}, at {_moment(header.stamp)}"
-    yield "  contours", "detected" if frame.edges is None else "supplied, and recorded"
+    yield "  contours", "supplied, and recorded" if frame.supplied else "detected"
     if header.frame_id:
         yield "  frame_id", header.frame_id
 

@@ -3,7 +3,8 @@
 import logging
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from sfg_stream.config import Config, SourceConfig
 from sfg_stream.config.effective import LABEL_SECTIONS, differences, label_settings
 from sfg_stream.config.loading import DEFAULT_SOURCE
+from sfg_stream.errors import MessageError
 from sfg_stream.recording.reader import RecordingReader
 
 log = logging.getLogger(__name__)
@@ -28,9 +30,18 @@ def rerun_config(config: Config, path: str) -> Iterator[Config]:
             name: _source(section, recording, recorded, Path(folder))
             for name, (recorded, section) in _match(config.sources, recording.sources).items()
         }
+        # Objects imply regions, also when they come from the recording.
+        if any(_has_objects(recording, name) for name in recording.sources):
+            config = replace(config, regions=replace(config.regions, enabled=True))
         yield replace(config, sources=sources)
         for caveat in _caveats(config, recording):
             log.info("%s", caveat)
+
+
+def _has_objects(recording: RecordingReader, source: str) -> bool:
+    with suppress(MessageError):
+        return any(entry.frame().objects is not None for entry in islice(recording.entries(source=source), 1))
+    return False
 
 
 def _match(given: dict[str, SourceConfig], recorded: list[str]) -> dict[str, tuple[str, SourceConfig]]:
@@ -68,8 +79,9 @@ def _source(section: SourceConfig, recording: RecordingReader, name: str, folder
 
 def _caveats(config: Config, recording: RecordingReader) -> Iterator[str]:
     """Why this run's labels may not be the recorded ones."""
-    recorded = {section: recording.config.get(section) for section in LABEL_SECTIONS}
-    if keys := list(differences(recorded, label_settings(config))):
+    recorded = {section: recording.config[section] for section in LABEL_SECTIONS if section in recording.config}
+    settings = label_settings(config)
+    if keys := list(differences(recorded, {section: settings[section] for section in recorded})):
         shown = ", ".join(keys[:_KEYS_SHOWN]) + (" and more" if len(keys) > _KEYS_SHOWN else "")
         yield f"the config differs from the recorded one in {shown}; `sfg info --config` prints that one"
     yield from recording.inexactness

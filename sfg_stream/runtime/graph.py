@@ -16,6 +16,8 @@ from sfg_stream.errors import InputError
 from sfg_stream.runtime.sources import kind_of
 
 STAGES = ("ingest", "contours", "sampler", "cues", "aggregator")
+# Stages that follow the aggregator, in this order, if their section of the config is enabled.
+_LATER_STAGES = ("regions",)
 # The nodes that run only when one of these keys is set.
 _ON_REQUEST = {
     "writer": ("out",),
@@ -63,6 +65,7 @@ class Graph:
         self.config = replace(config, sources=sources)
         self.socket_folder = socket_folder
         self.live = {name: registry.load("source", str(source.kind)).live for name, source in sources.items()}
+        self.stages = (*STAGES, *(name for name in _LATER_STAGES if getattr(config, name).enabled))
         self.nodes = {spec.name: spec for spec in self._plan()}
         self.placements = {node.placement for node in self.nodes.values()}
         self._private = launched_whole and "external" not in self.placements
@@ -100,10 +103,11 @@ class Graph:
 
     def _plan(self) -> Iterator[NodeSpec]:
         config, sections = self.config, _node_sections(self.config)
-        shared_names = dict.fromkeys((*STAGES, *_ON_REQUEST, *sections))
+        shared_names = dict.fromkeys((*STAGES, *_LATER_STAGES, *_ON_REQUEST, *sections))
         own_names = {f"{source}_{name}" for source in config.sources for name in shared_names}
         for name in (name for name in shared_names if name not in own_names):
             wanted = name not in _ON_REQUEST or any(getattr(config, key) for key in _ON_REQUEST[name])
+            wanted = name in self.stages if name in _LATER_STAGES else wanted
             # A section is checked even if its node is not wanted in this run.
             if wanted or name in sections or any(f"{source}_{name}" in sections for source in config.sources):
                 specs = list(self._specs(name, sections))
@@ -113,7 +117,7 @@ class Graph:
         """One node for all sources, or one for each, whose section `SOURCE_NAME` is laid over the shared one."""
         sources, shared = tuple(self.config.sources), sections.get(name, NodeConfig())
         own_keys = [key for source in sources if (key := f"{source}_{name}") in sections]
-        if not (shared.enabled or own_keys or name in STAGES):
+        if not (shared.enabled or own_keys or name in self.stages):
             return
         if registry.load("node", shared.kind or name).per_source:
             for source in sources:
@@ -121,7 +125,7 @@ class Graph:
                 section, where = (_laid_over(shared, sections[key]), key) if key in sections else (shared, name)
                 if section.enabled:
                     yield self._spec(key if len(sources) > 1 else name, section.kind or name, (source,), section, where)
-                elif name in STAGES:
+                elif name in self.stages:
                     raise InputError(f"nodes.{where} can't be switched off: no frame is labelled without that node")
         elif own_keys:
             raise InputError(f"one '{name}' node serves all sources, so write nodes.{name} for nodes.{own_keys[0]}")
@@ -133,6 +137,7 @@ class Graph:
         # A node that takes only diagnostics still has to hear when the sources end.
         streams = [topics.FIGURE_GROUND] if tuple(node.inputs) == (topics.DIAGNOSTICS,) else node.inputs
         streams = [stream for stream in streams if stream != topics.DIAGNOSTICS]
+        outputs = (topics.FIGURE_GROUND,) if name == self.stages[-1] else node.outputs
         placement, started_with = section.placement or self.config.placement, None
         if name == "previews" and self.config.publish and not section.placement:
             # Whoever starts the gateway by hand should not have to start the maker of one of its topics too.
@@ -145,7 +150,7 @@ class Graph:
             sources=sources,
             streams=tuple(node.inputs),
             inputs=tuple(topics.topic(source, stream) for source in sources for stream in streams),
-            outputs=tuple(topics.topic(source, stream) for source in sources for stream in node.outputs),
+            outputs=tuple(topics.topic(source, stream) for source in sources for stream in outputs),
             placement=placement,
             started_with=started_with,
             endpoint=section.endpoint,
@@ -204,6 +209,6 @@ def _resolved(name: str, source: SourceConfig, config: Config) -> SourceConfig:
     if security.keys() & source.parameters.keys():
         security = {}
     wanted = parameter_names(registry.load("source", kind))
-    offered = security | {"edges_kind": source.edges_kind}
+    offered = security | {"edges_kind": source.edges_kind, "regions": config.regions.enabled}
     shared = {key: value for key, value in offered.items() if value and key in wanted}
     return replace(source, kind=kind, parameters=shared | source.parameters)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, ClassVar
 
+from sfg_stream import topics
 from sfg_stream.messages import EndOfStream
 from sfg_stream.runtime.context import Context
 from sfg_stream.wire import Delivery
@@ -54,13 +55,15 @@ class Node:
 
 
 class StageNode(Node):
-    """Publishes what its stage makes of each message."""
+    """Publishes what its stage makes of each message. The last stage of a graph publishes the labels alone."""
 
     per_source = read_only = True
 
-    def __init__(self, context: Context, stage: Callable[[Any], object], /) -> None:
+    def __init__(self, context: Context, stage: Callable[[Any], Any], /) -> None:
         super().__init__(context)
         self._stage = stage
 
     def receive(self, message: Any) -> None:
-        self.context.publish(self.context.spec.sources[0], self.outputs[0], self._stage(message))
+        result, (source,), (topic,) = self._stage(message), self.context.spec.sources, self.context.spec.outputs
+        stream = topics.stream_of(topic)
+        self.context.publish(source, stream, result.labels if stream == topics.FIGURE_GROUND else result)

@@ -60,7 +60,11 @@ def reserve_standard_output(config: Config) -> None:
 def _inputs(graph: Graph, config_file: Path | None) -> Iterator[Path]:
     """Every path that the run may read. Any parameter of a plugin could be one, as a model's file is."""
     config, sources = graph.config, graph.config.sources.values()
-    for name in (config_file, config.keys, *(name for s in sources for name in (s.uri, s.edges, s.ignore_mask))):
+    for name in (
+        config_file,
+        config.keys,
+        *(name for s in sources for name in (s.uri, s.edges, s.objects, s.ignore_mask)),
+    ):
         if isinstance(name, str | Path):
             yield (path := Path(name))
             if os.path.isdir(path):  # noqa: PTH112 (Path raises on a long URL)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sfg_stream.config import Config
-from sfg_stream.messages import Evidence, Samples, SuppliedEdges, View
+from sfg_stream.messages import Evidence, Labelled, Samples, SuppliedEdges, View
 from sfg_stream.messages.contours import ContourTable, OriginColumns
 from sfg_stream.messages.labels import Labels
 from sfg_stream.stages.following import Verdicts, follow, kept_apart
@@ -37,7 +37,7 @@ class Aggregator(Stage):
         self._sampler = config.sampler
         self.state = _State()
 
-    def __call__(self, evidence: Evidence) -> Labels:
+    def __call__(self, evidence: Evidence) -> Labelled:
         samples, view, votes = evidence.samples, evidence.samples.view, _votes_of(evidence)
         weights, held = np.ones(len(samples), np.float32), np.zeros(len(samples), np.float32)
         marks = tracking.mark(view.gray, samples.positions, samples.normals)
@@ -66,12 +66,13 @@ class Aggregator(Stage):
         rows = np.repeat(np.arange(len(tracks), dtype=np.int32), np.diff(pieces.offsets))
         votes = votes.toward(means.take(rows), np.float32(self._config.consensus)).turned(directions[rows])
         marks, unseen = marks.turned(directions[rows]), np.zeros(len(rows), np.float32)
-        memory = Memory(view.header.stamp, view.size, marks, votes, weights, unseen, rows, tracks)
+        drifts = (tracks.drifts * ~tracks.resting[:, None])[rows]
+        memory = Memory(view.header.stamp, view.size, marks, votes, weights, unseen, drifts, rows, tracks)
         if earlier:
             memory = with_unseen(memory, earlier, continued, view)
         self.state = _State(memory, self.state.next_id + int(np.count_nonzero(continued == NONE)))
         table = self._table(evidence, pieces, log_odds.turned(directions), tracks, directions < 0)
-        return Labels(**vars(view.header), contours=table)
+        return Labelled(view, Labels(**vars(view.header), contours=table), samples.contours.objects)
 
     def _recall(self, samples: Samples, marks: tracking.Marks, cues: int) -> Recollection | None:
         memory, header = self.state.memory, samples.view.header
@@ -99,7 +100,7 @@ class Aggregator(Stage):
     ) -> ContourTable:
         view, supplied = evidence.samples.view, evidence.samples.contours.supplied
         # A side that is held against the evidence is published with no confidence.
-        p_left = _probability(tracks.sides * np.maximum(tracks.sides * log_odds.left, _BARELY))
+        p_left = voting.probability(tracks.sides * np.maximum(tracks.sides * log_odds.left, _BARELY))
         decided = abs(p_left - 0.5) >= self._config.min_confidence - 0.5
         lines = pieces.lines if supplied else _in_input_pixels(pieces.lines, view)
         scale = np.float32(view.header.width / view.size[0])
@@ -109,7 +110,7 @@ class Aggregator(Stage):
             age=tracks.ages,
             figure=(np.sign(p_left - 0.5) * decided).astype(np.int8),
             p_left=p_left,
-            p_occlusion=None if evidence.occlusion is None else _probability(log_odds.occlusion),
+            p_occlusion=None if evidence.occlusion is None else voting.probability(log_odds.occlusion),
             cues=dict(zip(evidence.cues, log_odds.cues, strict=True)),
             origin=_origins(supplied, pieces, backward) if supplied else None,
             advance=(tracks.advances * scale).round(1),
@@ -133,10 +134,6 @@ def _in_input_pixels(lines: Polylines, view: View) -> Polylines:
     """To a tenth of a pixel: further digits would be noise, and half of a labels file."""
     lines = lines.rescaled(view.size, view.header.size)
     return replace(lines, points=lines.points.round(1))
-
-
-def _probability(log_odds: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def _origins(supplied: SuppliedEdges, pieces: voting.Pieces, backward: np.ndarray) -> OriginColumns:

@@ -2,21 +2,27 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from sfg_stream.config import Config, ContoursConfig
+from sfg_stream.config import Config, ContoursConfig, RegionsConfig
 from sfg_stream.config.plugins import prepare_detector
 from sfg_stream.inputs.ignore_mask import IgnoreMask
-from sfg_stream.messages import Contours, Frame, View
+from sfg_stream.messages import BOUNDARY, Contours, Frame, View
 from sfg_stream.plugin import Detector
+from sfg_stream.stages.objects import outlines_of, place
 from sfg_stream.stages.stage import Stage
+from sfg_stream.stages.surfaces import UNJUDGED, Boundaries, find_surfaces
 from sfg_stream.vision.flow import flow_between, for_flow
 from sfg_stream.vision.images import resize, size_within, to_gray
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.snapping import snap
 from sfg_stream.vision.surround import in_surround
+
+_FINELY = RegionsConfig(threshold=-2.5, most=400)
 
 
 def working_size(size: tuple[int, int], supplied: bool, config: ContoursConfig) -> tuple[int, int]:
@@ -40,8 +46,14 @@ class ContourFinder(Stage):
 
     def __call__(self, frame: Frame) -> Contours:
         view = self._view(frame)
+        objects = None if frame.objects is None else place(frame.objects, view, partial(self._surfaces, frame, view))
         if frame.edges is not None:
-            return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges)
+            return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges, objects)
+        if objects:
+            return outlines_of(objects, view)
+        return Contours(view, self._detected(frame, view))
+
+    def _detected(self, frame: Frame, view: View) -> Polylines:
         found = self._detect(view)
         # The detector may fill the same arrays again while later stages still read these.
         lines = Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
@@ -50,11 +62,19 @@ class ContourFinder(Stage):
             lines = snap(lines.rescaled(view.size, size), frame.image, self._config.snap * math.hypot(*size))
             lines = lines.rescaled(size, view.size)
         lines = lines.without(in_surround(view.gray, lines.points))
-        return Contours(view, self._ignore.apply(lines, view) if self._ignore else lines)
+        return self._ignore.apply(lines, view) if self._ignore else lines
+
+    def _surfaces(self, frame: Frame, view: View) -> np.ndarray:
+        """The view cut finely, so that no surface is likely to span two objects."""
+        lines = self._detected(frame, view)
+        # A detector's map says more than its lines do, until the cues have judged them.
+        strengths = np.full(len(lines), 0 if BOUNDARY in view.maps else UNJUDGED, np.float32)
+        picture = find_surfaces(view, Boundaries(lines, strengths, 0 * strengths), _FINELY, None)
+        return cv2.resize(picture, view.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def _view(self, frame: Frame) -> View:
         """A frame that flow can't tie to the one before is marked as a reset."""
-        size = working_size(frame.header.size, frame.edges is not None, self._config)
+        size = working_size(frame.header.size, frame.supplied, self._config)
         image = resize(frame.image, size)
         gray = to_gray(image)
         last, self.state = self.state, _LastFrame(gray, for_flow(gray, self._flow_pixels))

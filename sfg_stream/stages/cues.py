@@ -31,7 +31,8 @@ class CueBank(Stage):
             result = cue(samples)
             reading = result if isinstance(result, Reading) else Reading(result)
             left[name] = _checked(name, reading.left, samples) * self._weights[name] * visible
-            if reading.occlusion is not None and samples.contours.supplied is None:
+            # Supplied edges are taken to be occlusions. The border between two objects need not be one.
+            if reading.occlusion is not None and (samples.contours.supplied is None or samples.contours.objects):
                 occlusion = _checked(name, reading.occlusion, samples) + (0 if occlusion is None else occlusion)
         return Evidence(samples, left, occlusion)
 

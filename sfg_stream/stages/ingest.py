@@ -1,17 +1,23 @@
 """Stage 1: captures become numbered, stamped frames."""
 
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sfg_stream.config import SourceConfig
+from sfg_stream.inputs.annotations.files import FrameFiles
+from sfg_stream.inputs.annotations.reader import Reader
 from sfg_stream.inputs.edges import EdgeFiles, EdgeReader
+from sfg_stream.inputs.objects import ObjectFiles, ObjectReader
 from sfg_stream.messages import Frame, SuppliedEdges
 from sfg_stream.messages.header import Header, Stamp
+from sfg_stream.messages.objects import SuppliedObjects
 from sfg_stream.plugin import Capture
 from sfg_stream.stages.stage import Stage
 from sfg_stream.text.wording import valid_text
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.pixels import PixelConverter
+
+T = TypeVar("T")
 
 
 class _Progress(NamedTuple):
@@ -28,6 +34,7 @@ class Ingest(Stage):
     def __init__(self, name: str, source: SourceConfig) -> None:
         self._name, self._source = name, source
         self._edge_files = EdgeFiles(source) if source.edges else None
+        self._object_files = ObjectFiles(source.objects, source) if source.objects else None
         read_edges = EdgeReader(source.edges_kind, related=not source.stills)
         self.state = _Progress(None, PixelConverter(source.bits, source.stills), read_edges)
 
@@ -51,12 +58,15 @@ class Ingest(Stage):
             reset=capture.reset or self._source.stills or state.convert.rescaled or not continues,
             shed=capture.shed,
         )
-        frame = Frame(header, image, self._edges(capture, header, state.read_edges), **capture.extras)
+        edges = _supplied(capture.edges, SuppliedEdges, state.read_edges, self._edge_files, header)
+        objects = _supplied(capture.objects, SuppliedObjects, ObjectReader(), self._object_files, header)
+        frame = Frame(header, image, edges, objects, **capture.extras)
         self.state = state._replace(previous=header)
         return frame
 
-    def _edges(self, capture: Capture, header: Header, read: EdgeReader) -> SuppliedEdges | None:
-        """Edge files take the place of recorded edges, but not of those that a caller gives with the frame."""
-        if capture.edges is None or isinstance(capture.edges, SuppliedEdges):
-            return self._edge_files(header) if self._edge_files else capture.edges
-        return read(capture.edges, header.size, header.name)
+
+def _supplied(given: Any, kind: type[T], read: Reader[T], files: FrameFiles[T] | None, header: Header) -> T | None:
+    """Files take the place of what was recorded, but not of what a caller gives with the frame."""
+    if given is None or isinstance(given, kind):
+        return files(header) if files else given
+    return read(given, header.size, header.name)

@@ -11,9 +11,10 @@ from sfg_stream.stages.tracks import NONE, Tracks
 from sfg_stream.vision import tracking
 from sfg_stream.vision.fields import read_field
 
-_PATIENCE_SECONDS = 1.5
+_PATIENCE_SECONDS = 2.5
 # A sample that is out of sight loses against one that fits as well.
 _HANDICAP = np.float32(0.3)
+CLOSE_FIT, _LOOSE_FIT = 0.7, 1.0
 _AN_INSTANT = 1e-3
 _MOST_UNSEEN = 2000
 
@@ -64,6 +65,8 @@ class Memory:
     """How many frames each mean is worth."""
     unseen: np.ndarray
     """Seconds since each sample was last seen."""
+    drifts: np.ndarray
+    """(n, 2): its contour's drift when it was last seen."""
     rows: np.ndarray
     """Each sample's row in `tracks`."""
     tracks: Tracks
@@ -112,11 +115,7 @@ def with_unseen(now: Memory, earlier: Recollection, continued: np.ndarray, view:
     """
     memory, elapsed = earlier.memory, np.float32(max(earlier.elapsed, _AN_INSTANT))
     assert view.camera_flow is not None
-    # Samples fall anew in each frame, so one counts as seen again if its neighbour was.
-    matched = np.zeros(len(memory.rows) + 3, bool)
-    matched[earlier.matches.predecessors + 2] = True
-    matched[1] = False
-    lost = ~(matched[1:-2] | matched[2:-1] | matched[3:]) & (memory.unseen + elapsed <= _PATIENCE_SECONDS)
+    lost = ~_seen_again(earlier, continued[now.rows]) & (memory.unseen + elapsed <= _PATIENCE_SECONDS)
     lost = np.flatnonzero(lost & (memory.tracks.ages[memory.rows] > 0))[: _MOST_UNSEEN + len(now.rows)]
 
     renumbered = np.full(len(memory.tracks) + 1, NONE, np.int32)
@@ -127,13 +126,26 @@ def with_unseen(now: Memory, earlier: Recollection, continued: np.ndarray, view:
     tracks, rows = now.tracks.followed_by(replace(waiting, ages=waiting.ages + 1)), renumbered[memory.rows[lost]]
 
     marks = memory.marks.take(lost)
-    steps = tracks.velocities[rows] * elapsed - read_field(view.camera_flow, marks.positions, view.size)
+    steps = memory.drifts[lost] * elapsed - read_field(view.camera_flow, marks.positions, view.size)
     return replace(
         now,
         marks=now.marks.followed_by(marks._replace(positions=marks.positions + steps)),
         votes=now.votes.followed_by(memory.votes.take(lost)),
         weights=np.concatenate((now.weights, memory.weights[lost])),
         unseen=np.concatenate((now.unseen, memory.unseen[lost] + elapsed)),
+        drifts=np.concatenate((now.drifts, memory.drifts[lost])),
         rows=np.concatenate((now.rows, rows)),
         tracks=tracks,
     )
+
+
+def _seen_again(earlier: Recollection, continued: np.ndarray) -> np.ndarray:
+    """Which of the earlier samples have a successor. `continued` is the earlier track of each new sample's contour."""
+    predecessors, _, costs = earlier.matches
+    # The edge of something that passes in front fits them too, but loosely.
+    successors = (predecessors >= 0) & (costs < np.where(continued == earlier.rows, _LOOSE_FIT, CLOSE_FIT))
+    rows, seen = earlier.memory.rows, np.full(len(earlier.memory.rows) + 4, NONE, np.int32)
+    seen[predecessors[successors] + 2] = rows[predecessors[successors]]
+    # Samples fall anew in each frame, so some are passed over between two of their contour that aren't.
+    two_before, before, itself, after, two_after = (seen[shift : shift + len(rows)] == rows for shift in range(5))
+    return itself | ((two_before | before) & (after | two_after))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 NONE = -1
+SLOW = 20.0
+"""In view pixels a second. Less may be only the jitter of a contour that stands still."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +24,17 @@ class Tracks:
     advances: np.ndarray
     velocities: np.ndarray
     """(n, 2): its motion against what lies behind. Like `advances`, in view pixels a second."""
+    drifts: np.ndarray
+    """(n, 2): its motion against the camera's, likewise."""
     parents: np.ndarray
     """The id that it broke away from, or NONE."""
 
     touching: np.ndarray
     """Seconds for which only its id has kept it apart from a longer contour."""
+
+    @property
+    def resting(self) -> np.ndarray:
+        return np.hypot(*self.drifts.T) < SLOW
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -58,5 +58,11 @@ def pooled_motion(
             xx, xy, yy = xx + weight * nx * nx, xy + weight * nx * ny, yy + weight * ny * ny
         xx, yy = xx + _ALONG_A_STRAIGHT_LINE * total, yy + _ALONG_A_STRAIGHT_LINE * total
         means[piece], determinant = mean / total, xx * yy - xy * xy
-        slides[piece, 0], slides[piece, 1] = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
+        x, y, gain = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant, 0.0
+        # By absolute errors, so that an outline at rest stays so when part of it belongs to something that moves.
+        for i in range(offsets[piece], offsets[piece + 1]):
+            out = outward[i, 0] * shifts[i, 0] + outward[i, 1] * shifts[i, 1]
+            gain += weights[i] * (abs(out) - abs(out - outward[i, 0] * x - outward[i, 1] * y))
+        if gain > 0:
+            slides[piece, 0], slides[piece, 1] = x, y
     return means, slides

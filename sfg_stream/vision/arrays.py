@@ -24,3 +24,9 @@ def offsets_of(counts: np.ndarray | list[int]) -> np.ndarray:
     offsets = np.zeros(len(counts) + 1, np.int32)
     np.cumsum(counts, out=offsets[1:])
     return offsets
+
+
+def rows_of_runs(offsets: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """The rows that make up these runs, end to end. Run i is the rows `offsets[i]:offsets[i + 1]`."""
+    counts = np.diff(offsets)[runs]
+    return np.arange(counts.sum()) + np.repeat(offsets[runs] - offsets_of(counts)[:-1], counts)

@@ -1,5 +1,7 @@
 """Labels drawn on their frame, as cliffs are on a map: a line, with a ribbon on the side that owns it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -17,12 +19,27 @@ _SUBPIXEL_BITS = 3
 # A ribbon is short strokes of dots. Dots this close hit every pixel, and the strokes overlap to cover bends.
 _GRAIN, _STROKE_SPACING = 0.7, 2.0
 _STROKE = tuple(_GRAIN * step for step in (-2, -1, 0, 1, 2))
+# From the front layer backwards, red through purple to blue: none of them is on the ribbons' scale.
+_LAYERS = ((40, 70, 255), (140, 50, 200), (170, 50, 120), (170, 60, 40), (110, 45, 15), (50, 20, 5))
+_TINT = 0.4
+
+Tint = tuple[list[np.ndarray], int]
+"""A region's rings, and its layer."""
 
 
-def draw(image: np.ndarray, lines: Polylines, sides: np.ndarray, confidence: np.ndarray, legend: bool) -> np.ndarray:
+def draw(
+    image: np.ndarray,
+    lines: Polylines,
+    sides: np.ndarray,
+    confidence: np.ndarray,
+    legend: bool,
+    regions: Sequence[Tint] = (),
+) -> np.ndarray:
     """A new BGR image. Per line, `sides` is +1 for left, -1 for right or 0 for a gray line; `confidence` is 0 to 1."""
     canvas = cv2.convertScaleAbs(to_bgr(image), alpha=_DIMMING)
     unit = max(1.0, float(np.hypot(*canvas.shape[:2])) / 1000)
+    if regions:
+        _tint(canvas, regions)
     lines = lines.clipped(size_of(canvas), 20 * unit)
     decided = sides != 0
     colours, widths = _SCALE[(255 * confidence).astype(np.uint8)], sides * unit * (4 + 4 * confidence)
@@ -37,7 +54,19 @@ def draw(image: np.ndarray, lines: Polylines, sides: np.ndarray, confidence: np.
             cv2.polylines(canvas, some, closed, colour, round(unit), cv2.LINE_AA, _SUBPIXEL_BITS)
     if legend:
         _draw_legend(canvas, unit)
+    if legend and regions:
+        _draw_layer_legend(canvas, unit)
     return canvas
+
+
+def _tint(canvas: np.ndarray, regions: Sequence[Tint]) -> None:
+    tints = np.zeros_like(canvas)
+    outlines = [[(ring * 2**_SUBPIXEL_BITS).round().astype(np.int32) for ring in rings] for rings, _ in regions]
+    for rings, (_, layer) in zip(outlines, regions, strict=True):
+        cv2.fillPoly(tints, rings, _LAYERS[min(layer, len(_LAYERS) - 1)], shift=_SUBPIXEL_BITS)
+    # A line parts neighbours of one layer.
+    cv2.polylines(tints, [ring for rings in outlines for ring in rings], True, _LINE, 1, cv2.LINE_8, _SUBPIXEL_BITS)
+    cv2.addWeighted(canvas, 1, tints, _TINT, 0, canvas)
 
 
 @kernel
@@ -80,6 +109,22 @@ def _draw_legend(canvas: np.ndarray, unit: float) -> None:
     box = canvas[-box_height:, :box_width]
     box //= 4
     box[box_height // 4 : -box_height // 4, bar] = _SCALE[np.linspace(0, 255, bar.stop - bar.start).astype(int)]
-    for text, x in (("ribbon side is in front", 6), ("50%", 180), ("100%", 291)):
+    _write(box, (("ribbon side is in front", 6), ("50%", 180), ("100%", 291)), unit)
+
+
+def _draw_layer_legend(canvas: np.ndarray, unit: float) -> None:
+    height, width = canvas.shape[:2]
+    left, box_width, box_height = round(330 * unit), round(170 * unit), round(20 * unit)
+    if width < left + box_width or height < 8 * box_height:
+        return
+    box = canvas[-box_height:, left : left + box_width]
+    box //= 4
+    bar = box[box_height // 4 : -box_height // 4, round(52 * unit) : round(130 * unit)]
+    bar[:] = np.array(_LAYERS)[np.arange(bar.shape[1]) * len(_LAYERS) // bar.shape[1]]
+    _write(box, (("front", 16), ("back", 135)), unit)
+
+
+def _write(box: np.ndarray, words: Sequence[tuple[str, int]], unit: float) -> None:
+    for text, x in words:
         origin = round(x * unit), round(14 * unit)
         cv2.putText(box, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.4 * unit, (255, 255, 255), round(unit), cv2.LINE_AA)

@@ -58,7 +58,7 @@ def flow_between(current: np.ndarray, previous: np.ndarray, size: tuple[int, int
     unmoved = cv2.absdiff(detail, unmoved_detail)
     if _capped_mean(unmoved) <= _capped_mean(cv2.absdiff(detail, _aligned(unmoved_detail, camera))):
         gain = cv2.blur(unmoved - cv2.absdiff(detail, aligned_detail), (9, 9))
-        flow, camera = cv2.copyTo(flow, cv2.compare(gain, _LEAST_GAIN, cv2.CMP_GT), rest.copy()), rest
+        flow, camera = cv2.copyTo(flow, (gain > _LEAST_GAIN).view(np.uint8), rest.copy()), rest
     scale = size[0] / current.shape[1], size[1] / current.shape[0], 0, 0
     return Flows(cv2.multiply(flow, scale), cv2.multiply(camera, scale))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sfg_stream.vision.arrays import expect, expect_offsets, offsets_of
+from sfg_stream.vision.arrays import expect, expect_offsets, offsets_of, rows_of_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,21 @@ class Polylines:
     def line(self, index: int) -> np.ndarray:
         return self.points[self.offsets[index] : self.offsets[index + 1]]
 
+    def take(self, lines: np.ndarray) -> "Polylines":
+        """A copy with only these lines."""
+        points = self.points.take(rows_of_runs(self.offsets, lines), axis=0)
+        return Polylines(points, offsets_of(np.diff(self.offsets)[lines]), self.closed[lines])
+
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each point, and the one that it leads to. The last of an open line leads to itself."""
+        following = np.arange(1, len(self.points) + 1)
+        following[self.offsets[1:] - 1] = np.where(self.closed, self.offsets[:-1], self.offsets[1:] - 1)
+        return self.points, self.points.take(following, axis=0)
+
+    def lengths(self) -> np.ndarray:
+        starts, stops = self.edges()
+        return np.add.reduceat(np.hypot(*(stops - starts).T), self.offsets[:-1])
+
     def total_length(self) -> float:
         """In pixels, leaving out the edges that close lines."""
         steps = np.hypot(*np.diff(self.points.astype(np.float64), axis=0).T)
@@ -69,9 +84,8 @@ class Polylines:
         low, high = -margin, np.add(size, margin)
         if not len(self) or (self.points.min() >= low and self.points.max() <= high.min()):
             return self
-        starts, following = self.points.astype(np.float64), np.arange(1, len(self.points) + 1)
-        following[self.offsets[1:] - 1] = np.where(self.closed, self.offsets[:-1], self.offsets[1:] - 1)
-        steps = starts[following] - starts
+        starts, stops = (ends.astype(np.float64) for ends in self.edges())
+        steps = stops - starts
         # An edge gains a vertex wherever it crosses a side of the border, so that its part inside stays as it is.
         with np.errstate(all="ignore"):
             shares = np.sort(np.c_[np.zeros(len(starts)), (low - starts) / steps, (high - starts) / steps].clip(-1, 1))

@@ -4,6 +4,7 @@ import numpy as np
 
 from sfg_stream.vision.compiled import kernel
 from sfg_stream.vision.grid import bucket, near
+from sfg_stream.vision.images import size_of
 from sfg_stream.vision.polylines import Polylines
 
 _PLACES = 13
@@ -26,10 +27,10 @@ def snap(lines: Polylines, image: np.ndarray, reach: float) -> Polylines:
     step = np.float32(2 * reach / (_PLACES - 1))
     normals = _normals(lines.points, lines.offsets, lines.closed)
     colours = _profiles(lines.points, normals, np.atleast_3d(image), step)
-    room = _room(lines.points, normals, reach, *bucket(lines.points, *image.shape[1::-1], reach / _SHARE_OF_GAP))
+    room = _room(lines.points, normals, reach, *bucket(lines.points, *size_of(image), reach / _SHARE_OF_GAP))
     shifts = _best_path(_contrasts(colours, lines.offsets), room / step, lines.offsets)
     points = lines.points + normals * (step * shifts)[:, None]
-    return Polylines(points.clip(-0.5, np.float32(image.shape[1::-1]) - np.float32(0.5)), lines.offsets, lines.closed)
+    return Polylines(points.clip(-0.5, np.array(size_of(image), np.float32) - 0.5), lines.offsets, lines.closed)
 
 
 @kernel

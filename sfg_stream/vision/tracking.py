@@ -182,7 +182,7 @@ def _overlaps(
 
 @brief_kernel
 def settle(pairs: np.ndarray, order: np.ndarray, count: int, old_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Grant the (new, old) `pairs` in `order`, each new and each old once. Gives each new its old, and its first ask."""
+    """Grant the (new, old) `pairs` in `order`, each one once. Gives each new its old, and its first wish."""
     heirs, asked, taken = np.full(count, -1, np.int32), np.full(count, -1, np.int32), np.zeros(old_count, np.int32)
     for claim in order:
         new, old = pairs[claim, 0], pairs[claim, 1]

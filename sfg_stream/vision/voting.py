@@ -11,6 +11,10 @@ from sfg_stream.vision.polylines import Polylines
 _KEEPING_A_CUT = 0.1
 
 
+def probability(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
 def independent_votes(lengths: np.ndarray, span: float, correlation: float) -> np.ndarray:
     """How many independent votes contours of these lengths are worth, however densely they were sampled.
 
@@ -187,3 +191,15 @@ def stretches(groups: np.ndarray, offsets: np.ndarray) -> np.ndarray:
                 group, number = groups[i], number + (group >= 0)
             numbers[i] = number
     return numbers
+
+
+@brief_kernel
+def carried_over(groups: np.ndarray, free: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each run of `free` samples, whose group is -1, takes the group that adjoins it on its line."""
+    groups = groups.copy()
+    for line in range(len(offsets) - 1):
+        for i in range(offsets[line] + 1, offsets[line + 1]):
+            groups[i] = groups[i - 1] if free[i] else groups[i]
+        for i in range(offsets[line + 1] - 2, offsets[line] - 1, -1):
+            groups[i] = groups[i + 1] if free[i] and groups[i] < 0 else groups[i]
+    return groups

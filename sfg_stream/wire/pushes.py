@@ -30,6 +30,7 @@ class Push(Extras):
     image: Any = None
     """An array, or the content of an image file."""
     edges: Any = None
+    objects: Any = None
     name: str = ""
     frame_id: str = ""
     reset: bool = False
@@ -81,8 +82,8 @@ def _checked(push: Push) -> Push:
     if push.topic == "edges" and (push.stamp is None or push.edges is None):
         raise InputError("a push on the edges topic needs `edges`, and the `stamp` of their frame")
     # Text would be taken for a path on the graph's host.
-    if isinstance(push.edges, str):
-        raise InputError("pushed edges should be the contours or the image itself, not text or a path")
+    if isinstance(push.edges, str) or isinstance(push.objects, str):
+        raise InputError("pushed edges and objects should be the points or the image itself, not text or a path")
     if max(len(push.name), len(push.frame_id)) > _LONGEST_TEXT:
         raise InputError(f"`name` and `frame_id` are limited to {_LONGEST_TEXT} characters")
     return push if push.stamp is None else replace(push, stamp=to_stamp(push.stamp))

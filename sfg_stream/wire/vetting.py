@@ -5,7 +5,7 @@ Messages check their own types and shapes. Compiled kernels also index by values
 
 import numpy as np
 
-from sfg_stream.messages import Contours, Evidence, Frame, Samples
+from sfg_stream.messages import BOUNDARY, Contours, Evidence, Frame, Labelled, Placed, Samples, View
 from sfg_stream.vision.arrays import expect
 from sfg_stream.vision.limits import MAX_FRAME_SIDE, check_contour_size, check_frame_size
 
@@ -19,6 +19,9 @@ def vet(message: object) -> None:
         _expect_modest("points", message.edges.lines.points)
     elif isinstance(message, Contours):
         _vet_contours(message)
+    elif isinstance(message, Labelled):
+        _vet_view(message.view, message.objects)
+        _expect_modest("points", message.labels.contours.points)
     elif isinstance(message, Samples):
         _vet_samples(message)
     elif isinstance(message, Evidence):
@@ -28,20 +31,32 @@ def vet(message: object) -> None:
                 _expect_modest(name, column)
 
 
-def _vet_contours(contours: Contours) -> None:
-    view, lines, supplied = contours.view, contours.lines, contours.supplied
+def _vet_view(view: View, objects: Placed | None) -> None:
     check_frame_size(*view.header.size)
     expect("image", view.image, np.uint8, *view.gray.shape, *((3,) if view.image.ndim == 3 else ()))
-    _expect_modest("points", lines.points)
-    check_contour_size(len(lines), len(lines.points), lines.total_length())
-    if supplied is not None and not np.array_equal(supplied.lines.offsets, lines.offsets):
-        raise ValueError("the lines should be the supplied ones")
     if view.flow is not None and view.camera_flow is not None:
         check_frame_size(*view.flow.shape[:2])
         _expect_modest("flow", view.flow)
         _expect_modest("camera_flow", view.camera_flow)
     elif not view.header.reset:
         raise ValueError("only a frame after a reset has no flow")
+    if BOUNDARY in view.maps:
+        expect(BOUNDARY, view.maps[BOUNDARY], np.float32, None, None)
+        _expect_modest(BOUNDARY, view.maps[BOUNDARY])
+    if objects and not (
+        objects.picture.shape == view.gray.shape
+        and 0 <= objects.picture.min() <= objects.picture.max() <= len(objects.ids)
+    ):
+        raise ValueError("the objects' picture should number them, in the view")
+
+
+def _vet_contours(contours: Contours) -> None:
+    view, lines, supplied = contours.view, contours.lines, contours.supplied
+    _vet_view(view, contours.objects)
+    _expect_modest("points", lines.points)
+    check_contour_size(len(lines), len(lines.points), lines.total_length())
+    if supplied is not None and not np.array_equal(supplied.lines.offsets, lines.offsets):
+        raise ValueError("the lines should be the supplied ones")
 
 
 def _vet_samples(samples: Samples) -> None:

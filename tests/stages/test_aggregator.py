@@ -35,7 +35,7 @@ class Bench:
         when = None if stamp is None else Stamp.from_seconds(stamp)
         samples = sample(find(ingest(Capture(backdrop() if image is None else image, when, edges=lines))))
         votes = vote(samples.positions[:, 0]) if callable(vote) else np.full(len(samples), vote)
-        return self.aggregate(Evidence(samples, {"cue": votes.astype(np.float32)})).contours
+        return self.aggregate(Evidence(samples, {"cue": votes.astype(np.float32)})).labels.contours
 
 
 def test_length_adds_confidence_but_denser_samples_do_not():

@@ -21,6 +21,7 @@ from sfg_stream.messages import (
     Evidence,
     Frame,
     Heartbeat,
+    Labelled,
     Samples,
     SuppliedEdges,
 )
@@ -29,6 +30,7 @@ from sfg_stream.messages.labels import Labels
 from sfg_stream.stages.aggregator import Aggregator
 from sfg_stream.stages.contours import ContourFinder
 from sfg_stream.stages.cues import CueBank
+from sfg_stream.stages.regions import RegionFinder
 from sfg_stream.stages.sampler import Sampler
 from sfg_stream.vision.polylines import Polylines
 from support import free_endpoint
@@ -44,12 +46,14 @@ def frame_of(image, seq=0, edges=None):
 
 
 def new_stages():
-    config = load_config(settings={"preset": "paper"})
+    config = load_config(settings={"preset": "paper", "regions": True})
+    find_regions = RegionFinder(config)
     return {
         Frame: ContourFinder(config),
         Contours: Sampler(config),
         Samples: CueBank(config),
         Evidence: Aggregator(config),
+        Labelled: lambda labelled: find_regions(labelled).labels,
     }
 
 

@@ -6,7 +6,7 @@ from sfg_stream.plugin import Reading
 from sfg_stream.vision.fields import read_field
 
 # The map gives the odds that a boundary runs through one very pixel. On a ridge, the odds of one nearby are higher.
-_NEARBY = 1.4
+NEARBY = 1.4
 
 
 class LearnedContext(ViewNetwork):
@@ -16,4 +16,4 @@ class LearnedContext(ViewNetwork):
         maps = self.maps(samples.view, supplied=samples.contours.supplied is not None)
         boundary, toward_x, toward_y = read_field(maps, samples.positions, samples.view.size).T
         left_x, left_y = samples.normals.T
-        return Reading(toward_x * left_x + toward_y * left_y, boundary + _NEARBY)
+        return Reading(toward_x * left_x + toward_y * left_y, boundary + NEARBY)

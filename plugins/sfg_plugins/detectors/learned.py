@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
+from sfg_plugins.cues.learned import NEARBY
 from sfg_plugins.detectors.steadying import steadied
 from sfg_plugins.network.views import ViewNetwork
-from sfg_stream.messages import View
+from sfg_stream.messages import BOUNDARY, View
 from sfg_stream.vision.edges import crests
 from sfg_stream.vision.fields import read_field
 from sfg_stream.vision.images import size_of
@@ -40,6 +41,7 @@ class LearnedBoundaries(ViewNetwork):
     def __call__(self, view: View) -> Polylines:
         self._steady = steadied(self.maps(view), view, self._steady)
         maps = view.maps["network"] = self._steady.maps
+        view.maps[BOUNDARY] = maps[..., 0] + NEARBY
         log_odds, toward_x, toward_y = (
             cv2.resize(plane, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC) for plane in cv2.split(maps)
         )

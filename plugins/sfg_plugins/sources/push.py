@@ -15,6 +15,7 @@ from sfg_stream.inputs.edges import EdgeReader
 from sfg_stream.inputs.edges.pictures import Kind
 from sfg_stream.inputs.image_files import decode_image
 from sfg_stream.inputs.matching import Matcher, Pairs
+from sfg_stream.inputs.objects import ObjectReader
 from sfg_stream.plugin import Capture, Source, Unreadable
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.pixels import PixelConverter
@@ -39,12 +40,14 @@ class Push(Source):
         edges_wait: Annotated[float, Meta(ge=1e-3, le=60)] = 1.0,
         unpaired: Literal["drop", "empty", "detect"] = "drop",
         edges_kind: Kind | None = None,
+        regions: bool = False,
         keys: str | None = None,
         plaintext: bool = False,
     ) -> None:
         self._pairing = Matcher(_MAX_WAITING, _MAX_WAITING_BYTES) if pair_edges else None
         self._edges_wait = edges_wait
         self._unpaired, self._read_edges = unpaired, EdgeReader(edges_kind)
+        self._regions = regions
         self._sender: bytes | None = None
         self._ended = self._owes_reset = False
         self._transport = Transport(keys, plaintext)
@@ -110,6 +113,10 @@ class Push(Source):
             converted if image.dtype == np.uint8 else image, push.stamp, push.name, push.frame_id, **push.extras
         )
         capture = capture if push.edges is None else self._with_edges(capture, push.edges)
+        if push.objects is not None:
+            if not self._regions:
+                raise InputError("this graph orders no objects; start it with --regions")
+            capture = replace(capture, objects=ObjectReader()(push.objects, size_of(image), push.name))
         # Another connection may be another camera.
         previous, self._sender = self._sender, self._inbox.sender
         return replace(capture, reset=push.reset or previous != self._sender)

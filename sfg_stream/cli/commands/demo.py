@@ -25,7 +25,7 @@ def command(config_file: Path | None, frames: int, seed: int, **options: Any) ->
 
     with tempfile.TemporaryDirectory(prefix="sfg-demo-") as folder:
         scene, labels = Path(folder, "scene"), Path(folder, "labels.jsonl")
-        config = build_config(config_file, uri=str(scene / "images"), out=str(labels), **options)
+        config = build_config(config_file, uri=str(scene / "images"), out=str(labels), regions=True, **options)
         with claim_outputs(config, config_file):
             click.echo(f"sfg: rendering {frames} frames", err=True)
             write_set(scene, seed, frames, _WIDTH, _HEIGHT)

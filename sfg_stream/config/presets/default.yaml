@@ -17,3 +17,4 @@ aggregator:
   drift: 8
   consensus: 0
   hold: 0.2
+regions: {threshold: 0.3}

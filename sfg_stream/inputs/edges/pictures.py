@@ -23,14 +23,14 @@ def trace_picture(picture: Picture, kind: Kind) -> SuppliedEdges:
     ink = ink_of(picture)
     check_contour_size(0, int(np.count_nonzero(ink)), 0)
     lines = trace(thin(ink), min_points=1, gap=0)
-    return SuppliedEdges(lines, list(range(len(lines))))
+    return SuppliedEdges(lines, list(range(len(lines))), traced=True)
 
 
 def trace_regions(regions: np.ndarray) -> SuppliedEdges:
     check_contour_size(0, count_cracks(regions), 0)
     lines, sides = trace_cracks(regions)
     check_contour_size(len(lines), 0, 0)
-    return SuppliedEdges(lines, list(range(len(lines))), sides)
+    return SuppliedEdges(lines, list(range(len(lines))), sides, traced=True)
 
 
 def ink_of(picture: Picture) -> np.ndarray:

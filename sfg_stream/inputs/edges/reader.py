@@ -89,4 +89,4 @@ def _from_shapes(shapes: Shapes, size: Size) -> SuppliedEdges:
         np.concatenate([first.closed, second.closed]),
     )
     # A drawn line has no regions, and the column is for all lines or none.
-    return SuppliedEdges(both, drawn.ids + ids, None if drawn.ids else traced.regions)
+    return SuppliedEdges(both, drawn.ids + ids, None if drawn.ids else traced.regions, traced=not drawn.ids)
