@@ -98,10 +98,10 @@ def _parents(offsets: np.ndarray, earlier: Recollection, rows: np.ndarray, origi
     """The id of an older contour that each has broken away from, or whose place it is taking; or NONE."""
     old, known = earlier.memory.tracks, rows != NONE
     ages = old.ages[rows] * known
-    uncovered = np.where((earlier.fresh == 0) & (earlier.matches.costs < CLOSE_FIT), earlier.rows, NONE)
+    uncovered = np.where(earlier.beneath != NONE, earlier.memory.rows[earlier.beneath], NONE)
     _, beneath = tracking.inherit(offsets, uncovered, earlier.fresh + 1, len(old))
     parents = np.where(known, old.parents[rows], np.where(origins != NONE, old.ids[origins], NONE))
-    parents = np.where((beneath != NONE) & (old.ages[beneath] > 2 * ages), old.ids[beneath], parents)
+    parents = np.where((beneath != NONE) & (old.ages[beneath] > ages) & old.resting[rows], old.ids[beneath], parents)
     return np.where(ages < _FRAMES_TO_RETURN, parents, NONE)
 
 

@@ -1,6 +1,7 @@
 """What the aggregator keeps from one frame to the next."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from sfg_stream.vision.fields import read_field
 _PATIENCE_SECONDS = 2.5
 # A sample that is out of sight loses against one that fits as well.
 _HANDICAP = np.float32(0.3)
-CLOSE_FIT, _LOOSE_FIT = 0.7, 1.0
+# Costs of a match.
+_SAME_PLACE, CLOSE_FIT, _LOOSE_FIT = 0.4, 0.7, 1.0
+_SETTLED = 3
 _AN_INSTANT = 1e-3
 _MOST_UNSEEN = 2000
 
@@ -87,6 +90,8 @@ class Recollection:
     """As last published, with one row for all cues: from +1 to -1, fading to 0 with the evidence."""
     fresh: np.ndarray
     """1 where the sample was seen a frame ago, and else 0."""
+    beneath: np.ndarray
+    """The sample of the memory that had gone out of sight just where this one is, or NONE."""
 
 
 def recall(
@@ -95,9 +100,12 @@ def recall(
     view = samples.view
     assert view.flow is not None
     handicaps = _HANDICAP * (memory.unseen > 0)
-    old, directions, costs = matches = tracking.match(
-        marks, memory.marks, handicaps, view.flow, view.size, spacing, config.drift
-    )
+    matches = tracking.match(marks, memory.marks, handicaps, view.flow, view.size, spacing, config.drift)
+    beneath = _beneath(memory, marks, view, spacing, config.drift)
+    # Where a moving edge uncovers a contour that stood still, that contour is no part of the edge.
+    uncovered = (beneath.predecessors != NONE) & ~memory.tracks.resting[memory.rows[matches.predecessors]]
+    uncovered &= ~memory.drifts[beneath.predecessors].any(axis=1) & (memory.weights[beneath.predecessors] > _SETTLED)
+    old, directions, costs = matches = tracking.Matches(*map(partial(np.where, uncovered), beneath, matches))
     elapsed = (view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
     found, unseen, rows = old >= 0, memory.unseen[old], memory.rows[old]
     fading = np.exp((unseen + elapsed) / -config.memory) if config.memory else np.float32(0)
@@ -105,7 +113,21 @@ def recall(
     certainty, tracks = np.minimum(weights, 1), memory.tracks
     verdicts = Votes((tracks.sides[rows] * directions * certainty)[None], tracks.occluding[rows] * certainty)
     votes, fresh = memory.votes.take(old).turned(directions), (found & (unseen == 0)).astype(np.float32)
-    return Recollection(memory, elapsed, matches, votes, weights, np.where(found, rows, NONE), verdicts, fresh)
+    rows = np.where(found, rows, NONE)
+    return Recollection(memory, elapsed, matches, votes, weights, rows, verdicts, fresh, beneath.predecessors)
+
+
+def _beneath(memory: Memory, marks: tracking.Marks, view: View, spacing: float, drift: float) -> tracking.Matches:
+    """Each sample's match among those out of sight. It is asked from their side, so that nearer ones can't hide it."""
+    count, unseen = len(marks.positions), np.flatnonzero(memory.unseen)
+    beneath = tracking.Matches(np.full(count, NONE, np.int32), np.ones(count, np.float32), np.zeros(count, np.float32))
+    if len(unseen) and view.camera_flow is not None:
+        hidden, onward = memory.marks.take(unseen), -view.camera_flow
+        over, directions, costs = tracking.match(hidden, marks, beneath.costs, onward, view.size, spacing, drift)
+        close = costs < _SAME_PLACE
+        for column, values in zip(beneath, (unseen, directions, costs), strict=True):
+            column[over[close]] = values[close]
+    return beneath
 
 
 def with_unseen(now: Memory, earlier: Recollection, continued: np.ndarray, view: View) -> Memory:
@@ -145,7 +167,8 @@ def _seen_again(earlier: Recollection, continued: np.ndarray) -> np.ndarray:
     # The edge of something that passes in front fits them too, but loosely.
     successors = (predecessors >= 0) & (costs < np.where(continued == earlier.rows, _LOOSE_FIT, CLOSE_FIT))
     rows, seen = earlier.memory.rows, np.full(len(earlier.memory.rows) + 4, NONE, np.int32)
-    seen[predecessors[successors] + 2] = rows[predecessors[successors]]
+    replaced = np.concatenate((predecessors[successors], earlier.beneath[earlier.beneath != NONE]))
+    seen[replaced + 2] = rows[replaced]
     # Samples fall anew in each frame, so some are passed over between two of their contour that aren't.
     two_before, before, itself, after, two_after = (seen[shift : shift + len(rows)] == rows for shift in range(5))
     return itself | ((two_before | before) & (after | two_after))
