@@ -1,7 +1,7 @@
 """Which way each pixel of a camera looks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +30,8 @@ class Calibration:
     centre: tuple[float, float]
     distortion: tuple[float, ...] = ()
     lens: Lens = "pinhole"
+    right: "SecondCamera | None" = None
+    """If this is the left camera of a stereo pair, the other one."""
 
     def __post_init__(self) -> None:
         if not all(map(math.isfinite, (*self.focal, *self.centre, *self.distortion))):
@@ -65,18 +67,34 @@ class Calibration:
         (fx, fy), (cx, cy) = self.focal, self.centre
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
 
+    @property
+    def is_distorted(self) -> bool:
+        return self.lens == "fisheye" or any(self.distortion)
+
     def resized(self, width: int, height: int) -> "Calibration":
         """For the same picture at another size."""
         (fx, fy), (cx, cy), across, down = self.focal, self.centre, width / self.width, height / self.height
         centre = (cx + 0.5) * across - 0.5, (cy + 0.5) * down - 0.5
-        return Calibration(width, height, (fx * across, fy * down), centre, self.distortion, self.lens)
+        return replace(self, width=width, height=height, focal=(fx * across, fy * down), centre=centre)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """(n, 2) pixels as (n, 3) points on the plane z = 1 of the optical frame: x right, y down, z forward."""
         plane = (pixels - np.array(self.centre)) / self.focal
-        if len(plane) and (self.lens == "fisheye" or any(self.distortion)):
+        if len(plane) and self.is_distorted:
             plane = self._undistorted(plane[:, None])[:, 0]
         return np.column_stack((plane, np.ones(len(plane))))
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """The (n, 2) pixels at which (n, 3) points in front of the camera are seen. It undoes `rays`."""
+        if not (len(points) and self.is_distorted):
+            return points[:, :2] / points[:, 2:] * self.focal + self.centre
+        import cv2
+
+        project: Any = cv2.fisheye.projectPoints if self.lens == "fisheye" else cv2.projectPoints
+        still = np.zeros(3)
+        return project(points[None].astype(float), still, still, self.matrix, np.array(self.distortion))[0].reshape(
+            -1, 2
+        )
 
     def _undistorted(self, plane: np.ndarray) -> np.ndarray:
         import cv2  # Subscribers load this module too.
@@ -87,3 +105,30 @@ class Calibration:
         # The usual five steps fall short in the corners of a wide lens.
         until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, _UNDISTORTING_STEPS, 1e-7
         return cv2.undistortImagePoints(plane, same, distortion, None, until)
+
+
+@dataclass(frozen=True)
+class SecondCamera:
+    """A point X of the first camera's optical frame is at `rotation @ X + translation` in this camera's, in metres.
+
+    These are OpenCV's R, row by row, and T. A right camera 12 cm away has the translation (-0.12, 0, 0).
+    """
+
+    calibration: Calibration
+    translation: tuple[float, ...]
+    rotation: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if len(self.translation) != 3 or not all(map(math.isfinite, self.translation)):
+            raise InputError("the translation between two cameras should be three finite numbers")
+        if len(self.rotation) != 9 or not np.allclose(self.turn @ self.turn.T, np.eye(3), atol=0.01):
+            raise InputError("the rotation between two cameras should be a 3x3 rotation matrix")
+
+    @property
+    def turn(self) -> np.ndarray:
+        return np.reshape(self.rotation, (3, 3))
+
+    @property
+    def position(self) -> np.ndarray:
+        """Where this camera is, in the first one's frame."""
+        return -self.turn.T @ np.array(self.translation)

@@ -1,0 +1,45 @@
+"""A frame's depth, from its depth picture or its right view. It depends on that frame alone, so replay is exact."""
+
+import numpy as np
+
+from sfg_stream.messages import Frame
+from sfg_stream.messages.depth import Depth
+from sfg_stream.vision.images import resize, size_of, to_gray
+from sfg_stream.vision.rectification import rectification
+from sfg_stream.vision.stereo import match, matching_size
+
+_FARTHEST = 1e6
+# Without a calibration, the disparity of infinity is unknown. This share of the width is added to keep clear of it.
+_DISPARITY_MARGIN = 0.02
+# Below this disparity, in pixels, a distance in metres is a guess. Farther things are reported at this one.
+_LEAST_DISPARITY = 0.25
+
+
+def depth_of(frame: Frame) -> Depth | None:
+    if (depth := frame.pictures.get("depth")) is not None:
+        return Depth(in_metres(depth), metric=True)
+    if (right := frame.pictures.get("right")) is None:
+        return None
+    size = matching_size(frame.header.size)
+    left, right = (to_gray(resize(view, size)) for view in (frame.image, right))
+    if frame.calibration is None or frame.calibration.right is None:
+        return _relative_depth(match(left, right))
+    rig = rectification(frame.calibration, size)
+    disparity = rig.in_left_view(match(*rig.rectified(left, right), seen=rig.seen))
+    scale = rig.focal * rig.baseline
+    metres = scale / np.maximum(disparity, _LEAST_DISPARITY) * rig.along_axis
+    return Depth(np.nan_to_num(metres), metric=True, disparity_scale=scale)
+
+
+def in_metres(depth: np.ndarray) -> np.ndarray:
+    """uint16 millimetres or float metres as float32 metres, with 0 wherever there is no reading."""
+    if depth.dtype.kind != "f":
+        return depth * np.float32(0.001) if depth.dtype == np.uint16 else (depth / 1000).astype(np.float32)
+    return np.where((depth > 0) & (depth < _FARTHEST), depth, 0).astype(np.float32, copy=False)
+
+
+def _relative_depth(disparity: np.ndarray) -> Depth:
+    width, _ = size_of(disparity)
+    shift = _DISPARITY_MARGIN * width - float(np.nanmin(disparity, initial=0))
+    scale = 0.1 * width
+    return Depth(np.nan_to_num(scale / (disparity + shift)), metric=False, disparity_scale=scale)
