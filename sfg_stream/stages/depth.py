@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from sfg_stream.inputs.depth.units import in_metres
 from sfg_stream.messages import Frame
 from sfg_stream.messages.depth import Depth
 from sfg_stream.vision.images import resize, size_of, to_gray
 from sfg_stream.vision.rectification import rectification
 from sfg_stream.vision.stereo import match, matching_size
 
-_FARTHEST = 1e6
 # Without a calibration, the disparity of infinity is unknown. This share of the width is added to keep clear of it.
 _DISPARITY_MARGIN = 0.02
 # Below this disparity, in pixels, a distance in metres is a guess. Farther things are reported at this one.
@@ -29,13 +29,6 @@ def depth_of(frame: Frame) -> Depth | None:
     scale = rig.focal * rig.baseline
     metres = scale / np.maximum(disparity, _LEAST_DISPARITY) * rig.along_axis
     return Depth(np.nan_to_num(metres), metric=True, disparity_scale=scale)
-
-
-def in_metres(depth: np.ndarray) -> np.ndarray:
-    """uint16 millimetres or float metres as float32 metres, with 0 wherever there is no reading."""
-    if depth.dtype.kind != "f":
-        return depth * np.float32(0.001) if depth.dtype == np.uint16 else (depth / 1000).astype(np.float32)
-    return np.where((depth > 0) & (depth < _FARTHEST), depth, 0).astype(np.float32, copy=False)
 
 
 def _relative_depth(disparity: np.ndarray) -> Depth:

@@ -16,6 +16,10 @@ _ROS_LENSES: dict[str, Lens] = {
     "rational_polynomial": "pinhole",
     "equidistant": "fisheye",
     "fisheye": "fisheye",
+    # RealSense's and Kalibr's names.
+    **dict.fromkeys(("none", "radtan", "brown conrady", "modified brown conrady"), "pinhole"),
+    "inverse brown conrady": "pinhole",
+    "kannala brandt4": "fisheye",
 }
 _UNDISTORTING_STEPS = 50
 
@@ -32,14 +36,20 @@ class Calibration:
     lens: Lens = "pinhole"
     right: "SecondCamera | None" = None
     """If this is the left camera of a stereo pair, the other one."""
+    depth: "SecondCamera | None" = None
+    """The camera that took the depth picture, if that is not yet aligned with the image."""
 
     def __post_init__(self) -> None:
+        for name in ("focal", "centre", "distortion"):
+            object.__setattr__(self, name, _plain(getattr(self, name)))
         if not all(map(math.isfinite, (*self.focal, *self.centre, *self.distortion))):
             raise InputError("the calibration holds a number that isn't finite")
         if min(self.width, self.height, *self.focal) <= 0:
             raise InputError("the calibration needs a size and focal lengths above 0; is the camera calibrated?")
         if len(self.distortion) not in _COEFFICIENTS[self.lens]:
             raise InputError(f"a {self.lens} lens can't have {len(self.distortion)} distortion coefficients")
+        if self.right and np.hypot(*self.right.position[:2]) <= abs(self.right.position[2]):
+            raise InputError("the calibration's second camera should be beside the first, but has no sideways baseline")
 
     @staticmethod
     def guessed(width: int, height: int) -> "Calibration":
@@ -51,9 +61,9 @@ class Calibration:
         """From a ROS CameraInfo, for its region of interest. K and D describe a raw image, and P a rectified one."""
         if rectified and info.p[0]:
             (fx, cx, fy, cy), distortion, lens = np.take(info.p, [0, 2, 5, 6]).tolist(), [], _ROS_LENSES[""]
-        elif info.distortion_model in _ROS_LENSES:
+        elif (model := info.distortion_model.lower()) in _ROS_LENSES:
             fx, cx, fy, cy = np.take(info.k, [0, 2, 4, 5]).tolist()
-            distortion, lens = list(map(float, info.d)), _ROS_LENSES[info.distortion_model]
+            distortion, lens = list(map(float, info.d)), _ROS_LENSES[model]
         else:
             raise InputError(f"the distortion model {info.distortion_model!r:.40} is not supported")
         if lens == "fisheye":
@@ -66,6 +76,10 @@ class Calibration:
     def matrix(self) -> np.ndarray:
         (fx, fy), (cx, cy) = self.focal, self.centre
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
 
     @property
     def is_distorted(self) -> bool:
@@ -119,10 +133,29 @@ class SecondCamera:
     rotation: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
+        for name in ("translation", "rotation"):
+            object.__setattr__(self, name, _plain(getattr(self, name)))
         if len(self.translation) != 3 or not all(map(math.isfinite, self.translation)):
             raise InputError("the translation between two cameras should be three finite numbers")
         if len(self.rotation) != 9 or not np.allclose(self.turn @ self.turn.T, np.eye(3), atol=0.01):
             raise InputError("the rotation between two cameras should be a 3x3 rotation matrix")
+
+    @staticmethod
+    def placed(calibration: Calibration, transform: np.ndarray) -> "SecondCamera":
+        """`transform` is (4, 4), and holds the rotation and the translation."""
+        return SecondCamera(calibration, _plain(transform[:3, 3]), _plain(transform[:3, :3]))
+
+    @staticmethod
+    def from_camera_infos(left: Any, right: Any, rectified: bool) -> "SecondCamera | None":
+        """From the R and P of a stereo pair's two CameraInfos. None if they don't hold a baseline."""
+        if not (left.p[0] and right.p[0]):
+            return None
+        shifts = [np.array([info.p[3] / info.p[0], info.p[7] / (info.p[5] or info.p[0]), 0]) for info in (left, right)]
+        if not (shift := shifts[1] - shifts[0]).any():
+            return None
+        first, second = (np.reshape(i.r, (3, 3)) if any(i.r) and not rectified else np.eye(3) for i in (left, right))
+        lens = Calibration.from_camera_info(right, rectified)
+        return SecondCamera(lens, _plain(second.T @ shift), _plain(second.T @ first))
 
     @property
     def turn(self) -> np.ndarray:
@@ -132,3 +165,8 @@ class SecondCamera:
     def position(self) -> np.ndarray:
         """Where this camera is, in the first one's frame."""
         return -self.turn.T @ np.array(self.translation)
+
+
+def _plain(numbers: Any) -> tuple[float, ...]:
+    """Lists and arrays would keep a calibration from being compared or cached."""
+    return tuple(np.ravel(numbers).astype(float).tolist())

@@ -54,16 +54,20 @@ def rectification(calibration: Calibration, size: tuple[int, int]) -> Rectificat
     turn = np.array([across, down, np.cross(across, down)])
 
     rays = left.rays(pixel_grid(size)) @ turn.T
+    flat, places = flat_view(rays, size)
+    sources = [_sources(left, turn, flat.matrix), _sources(right, turn @ second.turn.T, flat.matrix)]
+    seen = tuple((abs(x - (width - 1) / 2) < width / 2) & (abs(y - (height - 1) / 2) < height / 2) for x, y in sources)
+    along_axis = (1 / np.maximum(rays[:, 2], 1e-6)).astype(np.float32).reshape(height, width)
+    return Rectification(flat.focal[0], baseline, sources, seen, places, along_axis)
+
+
+def flat_view(rays: np.ndarray, size: tuple[int, int]) -> tuple[Calibration, np.ndarray]:
+    """A lens without distortion that just takes in the rays of a picture's pixels, and where it sees each."""
     plane = rays[:, :2] / np.maximum(rays[:, 2:], 1e-6)
     low, high = np.clip([plane.min(axis=0), plane.max(axis=0)], -_WIDEST, _WIDEST)
-    focal = np.array([width - 1, height - 1]) / np.maximum(high - low, 1e-6)
-    flat = np.array([[focal[0], 0, -low[0] * focal[0]], [0, focal[1], -low[1] * focal[1]], [0, 0, 1]])
-
-    sources = [_sources(left, turn, flat), _sources(right, turn @ second.turn.T, flat)]
-    seen = tuple((abs(x - (width - 1) / 2) < width / 2) & (abs(y - (height - 1) / 2) < height / 2) for x, y in sources)
-    places = ((plane - low) * focal).clip(-2, max(size) + 1).astype(np.float32).reshape(height, width, 2)
-    along_axis = (1 / np.maximum(rays[:, 2], 1e-6)).astype(np.float32).reshape(height, width)
-    return Rectification(float(focal[0]), baseline, sources, seen, places, along_axis)
+    focal = np.maximum(np.subtract(size, 1), 1) / np.maximum(high - low, 1e-6)
+    places = ((plane - low) * focal).clip(-2, max(size) + 1).astype(np.float32)
+    return Calibration(*size, tuple(focal), tuple(-low * focal)), places.reshape(size[1], size[0], 2)
 
 
 def pixel_grid(size: tuple[int, int]) -> np.ndarray:
@@ -74,4 +78,4 @@ def pixel_grid(size: tuple[int, int]) -> np.ndarray:
 def _sources(camera: Calibration, turn: np.ndarray, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     maps: Any = cv2.fisheye.initUndistortRectifyMap if camera.lens == "fisheye" else cv2.initUndistortRectifyMap
     distortion = np.array(camera.distortion or (0.0,) * 4)
-    return maps(camera.matrix, distortion, turn, flat, (camera.width, camera.height), cv2.CV_32FC1)
+    return maps(camera.matrix, distortion, turn, flat, camera.size, cv2.CV_32FC1)
