@@ -10,6 +10,7 @@ import numpy as np
 
 from sfg_stream.config import load_config
 from sfg_stream.errors import InputError
+from sfg_stream.inputs.depth.files import is_files
 from sfg_stream.messages import Frame
 from sfg_stream.messages.header import Stamp
 from sfg_stream.messages.labels import Labels
@@ -41,19 +42,25 @@ class Labeler:
         fps: float | None = None,
         edges_kind: str | None = None,
         ignore_mask: np.ndarray | Path | str | None = None,
-        calibration: Calibration | None = None,
+        calibration: Calibration | Path | str | None = None,
+        depth_scale: float | None = None,
     ) -> None:
-        options = {
+        self._calibration = calibration if isinstance(calibration, Calibration) else None
+        options: dict[str, Any] = {
             "preset": preset,
             "regions.enabled": regions,
             "source.stills": stills,
             "source.fps": fps,
             "source.edges_kind": edges_kind,
+            "source.calibration": None if self._calibration else calibration,
+            "source.depth_scale": depth_scale,
         }
         given = {key: value for key, value in options.items() if value is not None}
         self.config = load_config(config, {**(settings or {}), **given})
         name, source = next(iter(self.config.sources.items()))
         mask = str(ignore_mask) if isinstance(ignore_mask, Path) else ignore_mask
+        if source.right and not is_files(source.right):
+            raise InputError("a Labeler opens no second source: leave source.right out, and call it with right=")
         self._ingest = Ingest(name, source)
         self._stages = [
             ContourFinder(self.config, source.ignore_mask if mask is None else mask),
@@ -62,7 +69,8 @@ class Labeler:
             Aggregator(self.config),
             RegionFinder(self.config),
         ]
-        self._calibration = calibration
+        self.calibration = self._calibration
+        """That of the latest frame, fitted to its size."""
         self._forget = False
         self._turn = threading.Lock()
 
@@ -71,6 +79,9 @@ class Labeler:
         frame: np.ndarray,
         *,
         edges: Any = None,
+        depth: np.ndarray | None = None,
+        right: np.ndarray | None = None,
+        calibration: Calibration | None = None,
         objects: Any = None,
         stamp: float | Stamp | Mapping[str, int] | None = None,
         name: str = "",
@@ -78,17 +89,20 @@ class Labeler:
         pictures: Mapping[str, np.ndarray] | None = None,
     ) -> Labels:
         """`frame` is BGR or gray, and `stamp` its capture time in seconds. `edges` takes the detector's place,
-        and `objects` are the regions to put in order.
+        and `objects` are the regions to put in order. `depth` is uint16 millimetres or float metres, and `right` is
+        a stereo pair's other view.
 
-        The frame, the edges and the result stay the caller's to change. A call that raises leaves no trace.
+        The arrays and the result stay the caller's to change. A call that raises leaves no trace.
         """
         if not (isinstance(name, str) and isinstance(frame_id, str)):
             raise InputError("name and frame_id should be text")
         when = None if stamp is None else to_stamp(stamp)
-        copies = {key: np.array(picture) for key, picture in (pictures or {}).items()}
-        capture = Capture(
-            frame, when, name, frame_id, edges, objects=objects, pictures=copies, calibration=self._calibration
-        )
+        given = {**(pictures or {})} | {
+            key: one for key, one in (("depth", depth), ("right", right)) if one is not None
+        }
+        copies = {key: np.array(np.ma.filled(picture, 0)) for key, picture in given.items()}
+        calibration = calibration or self._calibration
+        capture = Capture(frame, when, name, frame_id, edges, objects=objects, pictures=copies, calibration=calibration)
         with self._turn:
             labels = self._label(replace(capture, reset=self._forget))
             self._forget = False
@@ -109,13 +123,15 @@ class Labeler:
     def _label(self, capture: Capture) -> Labels:
         checkpoints = [(stage, stage.checkpoint()) for stage in (self._ingest, *self._stages)]
         try:
-            message: Any = self._detached(self._ingest(capture), capture.image)
+            frame = self._detached(self._ingest(capture), capture.image)
+            message: Any = frame
             for stage in self._stages:
                 message = stage(message)
         except BaseException:
             for stage, checkpoint in checkpoints:
                 stage.restore(checkpoint)
             raise
+        self.calibration = frame.calibration
         return message.labels
 
     def _detached(self, frame: Frame, buffer: np.ndarray) -> Frame:

@@ -17,6 +17,7 @@ from sfg_stream.runtime.context import Context
 from sfg_stream.runtime.live import NewestFrame
 from sfg_stream.runtime.node import Node
 from sfg_stream.runtime.pacing import Pacer, Shedder
+from sfg_stream.runtime.right_view import right_view
 from sfg_stream.runtime.sources import captures_of
 from sfg_stream.stages.ingest import Ingest
 from sfg_stream.text.redaction import redact
@@ -45,12 +46,7 @@ class IngestNode(Node):
     def run(self) -> None:
         self.context.subscribe()
         try:
-            if self.context.live:
-                with closing(NewestFrame(self._name, self._open, self._counts, self.context.restarts > 0)) as newest:
-                    self._run_live(newest)
-            else:
-                with closing(self._open()) as source:
-                    self._run_file(source)
+            self._read(known_good=self.context.restarts > 0)
         except PeerLost:
             raise
         except Exception:
@@ -61,6 +57,16 @@ class IngestNode(Node):
         self.context.end()
         while self.context.open_inputs:
             self._follow_labels(POLL_MS)
+
+    def _read(self, known_good: bool) -> None:
+        section = self.context.config.sources[self._name]
+        with right_view(self._name, section, self._counts, known_good) as self._add_right:
+            if self.context.live:
+                with closing(NewestFrame(self._name, self._open, self._counts, known_good)) as newest:
+                    self._run_live(newest)
+            else:
+                with closing(self._open()) as source:
+                    self._run_file(source)
 
     def _run_file(self, source: Source) -> None:
         self._counts.total = source.total
@@ -107,7 +113,7 @@ class IngestNode(Node):
         return self._pacer.overdue(time.monotonic())
 
     def _send(self, capture: Capture) -> None:
-        frame = self._ingest(capture)
+        frame = self._ingest(self._add_right(capture))
         self._counts.shed += self.context.live and frame.header.shed > 0
         self._pacer.sent(frame.header.seq, time.monotonic())
         self.context.publish(self._name, topics.FRAMES, frame)

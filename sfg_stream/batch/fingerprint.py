@@ -9,8 +9,9 @@ from typing import Any, get_args
 
 import msgspec
 
-from sfg_stream.config import Config, registry
+from sfg_stream.config import Config, SourceConfig, registry
 from sfg_stream.config.effective import LABEL_SECTIONS
+from sfg_stream.inputs.depth.calibration_files import calibration_files
 
 
 def of_settings(config: Config) -> str:
@@ -21,6 +22,13 @@ def of_settings(config: Config) -> str:
     claims = (entries for kind in get_args(registry.Kind) for entries in registry.installed(kind).values())
     packages = {registry.package_of(entry) for entries in claims for entry in entries}
     return _digest([tree, files, {name: version(name) for name in packages}])
+
+
+def of_companions(source: SourceConfig) -> str:
+    """Covers one input's depth, right view and calibration. Topics are part of the input itself."""
+    paths = [Path(name) for name in (source.depth, source.right) if name]
+    paths += calibration_files(Path(source.calibration)) if source.calibration else []
+    return "".join(of_input(path) for path in paths if os.path.exists(path))  # noqa: PTH110 (any text)
 
 
 def of_input(path: Path) -> str:

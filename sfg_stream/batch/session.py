@@ -1,6 +1,7 @@
 """One run of a batch: which inputs are left to do, and what becomes of each outcome."""
 
 import os
+import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from sfg_stream.batch import fingerprint
 from sfg_stream.batch.results import STATE, Results
 from sfg_stream.batch.worker import Job, Outcome, Outcomes
-from sfg_stream.config import Config
+from sfg_stream.config import Config, SourceConfig
 from sfg_stream.config.plugins import prepare_cues, prepare_detector
 from sfg_stream.errors import InputError
 from sfg_stream.text.wording import counted
@@ -21,6 +22,7 @@ from sfg_stream.text.wording import counted
 Runner = Callable[[Mapping[str, Job]], Outcomes]
 
 _OTHER_OUTPUTS = ("out", "overlay", "record", "publish", "view")
+_PLACEHOLDER = re.compile(r"\{(input|dir|stem)\}")
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Batch:
     def _fingerprint(self, path: Path) -> str:
         try:
             str(path).encode()
-            current = self._settings + fingerprint.of_input(path)
+            current = self._settings + fingerprint.of_input(path) + fingerprint.of_companions(self._source(path))
         except UnicodeEncodeError:
             raise InputError("its path is not UTF-8 text") from None
         except OSError as error:
@@ -95,14 +97,22 @@ class Batch:
             raise InputError("it is not a file or a folder")
         return current
 
+    def _source(self, path: Path) -> SourceConfig:
+        """The source for one input, with the patterns that name its own depth and calibration filled in."""
+        (source,) = self._config.sources.values()
+        # The typed name is kept, because a link's suffix may be all that tells its format.
+        typed = Path(self._inputs[path]).absolute()
+        parts = {"input": typed, "dir": typed.parent, "stem": typed.name if typed.is_dir() else typed.stem}
+        patterns = {key: pattern for key in ("depth", "right", "calibration") if (pattern := getattr(source, key))}
+        filled = {key: _PLACEHOLDER.sub(lambda found: str(parts[found[1]]), text) for key, text in patterns.items()}
+        return replace(source, uri=str(typed), **filled)
+
     def _job(self, path: Path) -> Job:
         """Each graph runs as threads of its worker: several at once would fight over any fixed endpoint."""
-        # The typed name is kept, because a link's suffix may be all that tells its format.
-        uri = str(Path(self._inputs[path]).absolute())
         unplaced = dict.fromkeys(("placement", "endpoint", "listen"))
         config = replace(
             self._config,
-            sources={name: replace(source, uri=uri) for name, source in self._config.sources.items()},
+            sources=dict.fromkeys(self._config.sources, self._source(path)),
             nodes={name: replace(node, **unplaced) for name, node in self._config.nodes.items()},
             placement="thread",
             out=str(self._results.unfinished()),

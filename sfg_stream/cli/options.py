@@ -11,7 +11,18 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_SOURCE_OPTIONS = ("uri", "edges", "objects", "stills", "fps", "ignore_mask")
+_SOURCE_OPTIONS = (
+    "uri",
+    "edges",
+    "objects",
+    "stills",
+    "fps",
+    "ignore_mask",
+    "depth",
+    "right",
+    "side_by_side",
+    "calibration",
+)
 
 
 def config_options(command: Command) -> Command:
@@ -30,6 +41,19 @@ def regions_option(command: Command) -> Command:
     return click.option("--regions", is_flag=True, help="Also close the contours into regions, and order them.")(
         command
     )
+
+
+def depth_options(command: Command) -> Command:
+    """Adds `depth`, `right`, `side_by_side` and `calibration`."""
+    options = (
+        click.option("--depth", metavar="PATH|TOPIC", help="The frames' depth, as uint16 millimetres or float metres."),
+        click.option("--right", metavar="PATH|TOPIC", help="The right view of a stereo pair."),
+        click.option("--side-by-side", is_flag=True, help="Each frame holds the left view and then the right."),
+        click.option("--calibration", metavar="FILE", help="The cameras' calibration, from ROS or OpenCV."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def overwrite_option(command: Command) -> Command:
@@ -51,9 +75,13 @@ def build_config(config_file: Path | None, settings: Sequence[str], **options: A
     """`options` are config keys, or the source's. Those not given on the command line leave the file's value."""
     from sfg_stream.config import load_config, parse_setting
 
-    given = {
+    return load_config(config_file, dict(map(parse_setting, settings)) | given_keys(options))
+
+
+def given_keys(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, under their dotted keys."""
+    return {
         f"source.{key}" if key in _SOURCE_OPTIONS else key: value
         for key, value in options.items()
         if value is not None and value is not False
     }
-    return load_config(config_file, dict(map(parse_setting, settings)) | given)

@@ -36,6 +36,8 @@ class FrameSender:
         frame: np.ndarray | bytes,
         *,
         edges: Any = None,
+        depth: np.ndarray | bytes | None = None,
+        right: np.ndarray | bytes | None = None,
         stamp: Any = None,
         name: str = "",
         frame_id: str = "",
@@ -48,7 +50,9 @@ class FrameSender:
         """
         when = Stamp.from_nanoseconds(time.time_ns()) if stamp is None else to_stamp(stamp)
         about = {"stamp": when, "name": name, "frame_id": frame_id, "reset": reset}
-        self._request("frames", image=frame, edges=edges, **about, **extras)
+        # Left out when unused, so that an older graph still takes the frame.
+        pictures = {key: picture for key, picture in (("depth", depth), ("right", right)) if picture is not None}
+        self._request("frames", image=frame, **pictures, edges=edges, **about, **extras)
         return when
 
     def send_edges(self, edges: Any, stamp: Any) -> None:

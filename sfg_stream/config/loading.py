@@ -18,7 +18,19 @@ from sfg_stream.text.wording import suggest
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("paper", "classic", "default")
 DEFAULT_SOURCE = "camera"
-_PATH_KEYS = ("uri", "edges", "objects", "ignore_mask", "out", "overlay", "record", "keys")
+_PATH_KEYS = (
+    "uri",
+    "edges",
+    "objects",
+    "ignore_mask",
+    "depth",
+    "right",
+    "calibration",
+    "out",
+    "overlay",
+    "record",
+    "keys",
+)
 
 S = TypeVar("S", bound=schema.Section)
 

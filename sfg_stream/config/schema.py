@@ -38,6 +38,14 @@ class SourceConfig(PluginSection, frozen=True, kw_only=True):
     edges_start: Count = 0
     objects: str | None = None
     ignore_mask: str | None = None
+    depth: str | None = None
+    depth_scale: Positive | None = None
+    right: str | None = None
+    side_by_side: bool = False
+    calibration: str | None = None
+    rectified: bool = False
+    pair_within: NotNegative | None = None
+    check_stereo: bool = True
 
 
 class ContoursConfig(PluginSection, frozen=True, kw_only=True):

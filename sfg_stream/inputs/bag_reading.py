@@ -24,6 +24,11 @@ _OTHER_TYPES = {
     "string format\nuint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data",
 }
 _PICTURE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", *_OTHER_TYPES)
+# What is read besides pictures, to calibrate them.
+_TF = "tf2_msgs/msg/TFMessage"
+_RIG_TYPES = ("sensor_msgs/msg/CameraInfo", _TF, "geometry_msgs/msg/Transform", "std_msgs/msg/Float32")
+_FORMER_NAMES = {"tf/msg/tfMessage": _TF}
+_READ_TYPES = (*_PICTURE_TYPES, *_RIG_TYPES, *_FORMER_NAMES)
 _ZSTD_START = b"\x28\xb5\x2f\xfd"
 
 Entry = tuple[int, Callable[[], Any]]
@@ -34,6 +39,8 @@ class OpenBag(NamedTuple):
     counts: Counter[str]
     """How many messages each picture topic has."""
     entries: Callable[[str], Iterator[Entry]]
+    others: set[str]
+    """The topics that may tell how the cameras are calibrated."""
 
 
 def topic_name(name: str) -> str:
@@ -60,13 +67,13 @@ def _open_with_rosbags(path: Path, opened: ExitStack) -> OpenBag:
 
     is_ros1 = is_ros1_bag(path)
     reader: Any = opened.enter_context(rosbag1.Reader(path) if is_ros1 else rosbag2.Reader(path))
-    connections = [connection for connection in reader.connections if connection.msgtype in _PICTURE_TYPES]
+    connections = [connection for connection in reader.connections if connection.msgtype in _READ_TYPES]
 
     def entries(topic: str) -> Iterator[Entry]:
         for connection, time, data in reader.messages([c for c in connections if topic_name(c.topic) == topic]):
             yield time, partial(_unpack, data, connection.msgtype, is_ros1)
 
-    return OpenBag(sum((Counter({topic_name(c.topic): c.msgcount}) for c in connections), Counter()), entries)
+    return _sorted_by_kind([(c.topic, c.msgtype, c.msgcount) for c in connections], entries)
 
 
 def _open_mcap(path: Path, opened: ExitStack) -> OpenBag:
@@ -78,13 +85,13 @@ def _open_mcap(path: Path, opened: ExitStack) -> OpenBag:
         found = [(summary.schemas.get(c.schema_id), c, tallies.get(c.id, 0)) for c in summary.channels.values()]
     else:
         found = [(schema, channel, 1) for schema, channel, _ in reader.iter_messages(log_time_order=False)]
-    counts: Counter[str] = Counter()
+    topics: list[tuple[str, str, int]] = []
     kinds: dict[int, str] = {}
     for schema, channel, count in found:
         # ROS 1 has no "msg" in its types' names.
         kind = schema.name.replace("/msg/", "/").replace("/", "/msg/") if schema else ""
-        if kind in _PICTURE_TYPES and channel.message_encoding in ("cdr", "ros1") and count:
-            counts[topic_name(channel.topic)] += count
+        if kind in _READ_TYPES and channel.message_encoding in ("cdr", "ros1") and count:
+            topics.append((channel.topic, kind, count))
             kinds[channel.id] = kind
 
     def entries(topic: str) -> Iterator[Entry]:
@@ -95,10 +102,18 @@ def _open_mcap(path: Path, opened: ExitStack) -> OpenBag:
                 is_ros1 = channel.message_encoding == "ros1"
                 yield message.log_time, partial(_unpack, message.data, kinds[channel.id], is_ros1)
 
-    return OpenBag(counts, entries)
+    return _sorted_by_kind(topics, entries)
+
+
+def _sorted_by_kind(topics: list[tuple[str, str, int]], entries: Callable[[str], Iterator[Entry]]) -> OpenBag:
+    """Each of `topics` is a name, a type and a count of messages."""
+    pictures = (Counter({topic_name(name): count}) for name, kind, count in topics if kind in _PICTURE_TYPES)
+    others = {topic_name(name) for name, kind, _ in topics if kind not in _PICTURE_TYPES}
+    return OpenBag(sum(pictures, Counter()), entries, others)
 
 
 def _unpack(data: bytes, kind: str, is_ros1: bool) -> Any:
+    kind = _FORMER_NAMES.get(kind, kind)
     if is_ros1:
         return _types(is_ros1).deserialize_ros1(data, kind)
     # Only a folder's metadata says that its messages are compressed, and this file may have been given alone.
@@ -112,7 +127,7 @@ def _types(is_ros1: bool) -> Any:
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     types = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
-    for name, fields in _OTHER_TYPES.items():
+    for name, fields in (_OTHER_TYPES | {_TF: "geometry_msgs/TransformStamped[] transforms"}).items():
         types.register(get_types_from_msg(fields, name))
     return types
 

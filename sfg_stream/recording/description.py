@@ -1,5 +1,6 @@
 """What `sfg info` says of a recording."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime, timezone
 
@@ -53,6 +54,13 @@ def _source_rows(recording: RecordingReader, source: str) -> Iterator[tuple[str,
     header, colour = frame.header, "gray" if frame.image.ndim == 2 else "colour"
     yield "  first frame", f"{header.width}x{header.height} {colour}, seq {header.seq}, at {_moment(header.stamp)}"
     yield "  contours", "supplied, and recorded" if frame.supplied else "detected"
+    for name, picture in frame.pictures.items():
+        unit = ", in metres" if picture.dtype.kind == "f" else ", in millimetres"
+        size = f"{picture.shape[1]}x{picture.shape[0]}{unit if name == 'depth' else ''}, without loss"
+        yield "  right view" if name == "right" else f"  {safe_line(name):.12}", size
+    if lens := frame.calibration:
+        baseline = f", baseline {math.hypot(*lens.right.translation):.3f} m" if lens.right else ""
+        yield "  calibration", f"{lens.lens}, focal length {lens.focal[0]:.1f} pixels{baseline}"
     if header.frame_id:
         yield "  frame_id", header.frame_id
 

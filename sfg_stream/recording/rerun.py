@@ -15,6 +15,7 @@ from sfg_stream.config.effective import LABEL_SECTIONS, differences, label_setti
 from sfg_stream.config.loading import DEFAULT_SOURCE
 from sfg_stream.errors import MessageError
 from sfg_stream.recording.reader import RecordingReader
+from sfg_stream.text.redaction import redact
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,12 @@ def _source(section: SourceConfig, recording: RecordingReader, name: str, folder
     if mask is None and name in recording.sources and name in recording.ignore_masks:
         mask = str(folder / name)
         Path(mask).write_bytes(recording.ignore_masks[name])
+    # So have its second camera and calibration. Others take the place of the recorded ones.
+    read = {original.get(key) for key in ("depth", "right", "calibration", "depth_topic", "right_topic")}
+    spent = [key for key in ("depth", "right", "calibration") if redact(getattr(section, key) or "") in read]
     return replace(
         section,
+        **dict.fromkeys(spent),
         uri=str(recording.path),
         kind="recording",
         ignore_mask=mask,

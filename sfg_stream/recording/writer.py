@@ -27,7 +27,8 @@ _STORED: dict[str, type] = {topics.FRAMES: Frame, topics.FIGURE_GROUND: Labels}
 _ARRAY_SCHEMA = {
     "description": "An array: `data` holds its values little-endian, in row-major order. An image has `compression`:"
     " jpeg, or lossless, where `data` is Zstandard over (channels, height, width) bytes whose running sums"
-    " across and down, modulo 256, are the planes gray, or B-G, G and R-G.",
+    " across and down, modulo 256, are the planes gray, or B-G, G and R-G. Deeper pictures have zstd, which is"
+    " Zstandard over the values, or steps: over the byte planes of the zigzag-coded steps between them, as integers.",
     "type": "object",
     "properties": {"dtype": {"type": "string"}, "shape": {"type": "array"}, "data": {"contentEncoding": "binary"}},
 }

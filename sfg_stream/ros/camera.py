@@ -1,6 +1,5 @@
 """The node's input: a subscription that follows its publishers' type and QoS, and explains any silence."""
 
-import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +13,8 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from sfg_stream.errors import InputError
+from sfg_stream.inputs.depth.ros_rig import RosCamera, info_topic, is_rectified
 from sfg_stream.text.wording import suggest
-from sfg_stream.vision.calibration import Calibration
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _RELIABILITIES = {
@@ -31,27 +30,22 @@ _SILENCE_SECONDS = 3
 class Camera:
     """Calls `on_image` with the newest image each time that the node is free."""
 
-    def __init__(self, node: Node, on_image: Callable[[Any], None]) -> None:
-        self._node, self._on_image = node, on_image
+    def __init__(self, node: Node, on_image: Callable[[Any], None], option: str, rectified: bool | None) -> None:
+        """`option` is how the user chooses the topic. Unless `rectified` is given, the topic's name tells."""
+        self._node, self._on_image, self._option = node, on_image, option
         self.topic = node.resolve_topic_name("image")
-        self.calibration: Calibration | None = None
-        """From the latest CameraInfo."""
-        self._rectified = self._declare_rectified()
+        descriptor = ParameterDescriptor(description="Whether the images are rectified", read_only=True)
+        default = is_rectified(self.topic) if rectified is None else rectified
+        self.known = RosCamera(self.topic, bool(node.declare_parameter("rectified", default, descriptor).value))
         self._reliability = self._declare_reliability()
         self._heard_at, self._explained = time.monotonic(), ""
         self._subscription = self._subscribe(
-            CompressedImage if self.topic.endswith("/compressed") else Image,
+            CompressedImage if self.topic.endswith(("/compressed", "/compressedDepth")) else Image,
             self._reliability or ReliabilityPolicy.BEST_EFFORT,
         )
         node.create_subscription(CameraInfo, self._info_topic(), self._keep_info, rclpy.qos.qos_profile_sensor_data)
         # A steady clock, because simulated time stands still in just the cases that need explaining.
         node.create_timer(_LOOK_SECONDS, self._look, clock=Clock(clock_type=ClockType.STEADY_TIME))
-
-    def _declare_rectified(self) -> bool:
-        """Nothing in the messages says so, but image_proc and camera drivers name such topics image_rect."""
-        descriptor = ParameterDescriptor(description="Whether the images are rectified", read_only=True)
-        by_name = re.search(r"(?<![a-z])rect(ified)?(?![a-z])", self.topic) is not None
-        return bool(self._node.declare_parameter("rectified", by_name, descriptor).value)
 
     def _declare_reliability(self) -> ReliabilityPolicy | None:
         """Declared here because ROS's own best_available is missing from Humble, and never looks a second time."""
@@ -68,7 +62,7 @@ class Camera:
             "camera_info", only_expand=True
         ):
             return "camera_info"
-        return f"{self.topic.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
+        return info_topic(self.topic)
 
     def _subscribe(self, kind: type, reliability: ReliabilityPolicy) -> Any:
         # With a depth of 1, the middleware itself drops the frames that a newer one overtakes.
@@ -76,17 +70,17 @@ class Camera:
         return self._node.create_subscription(kind, "image", self._receive, qos, qos_overriding_options=_OVERRIDES)
 
     def _receive(self, image: Any) -> None:
+        self.known.frame = image.header.frame_id
         self._on_image(image)
         self._heard_at, self._explained = time.monotonic(), ""
 
     def _keep_info(self, info: CameraInfo) -> None:
-        # Without distortion, P serves for a raw image too, unless its name says that it is one.
-        rectified = self._rectified or not (any(info.d) or "raw" in self.topic)
         try:
-            self.calibration = Calibration.from_camera_info(info, rectified)
+            self.known.info = info
+            self.known.lens()
         except InputError as error:
-            self.calibration = None
-            self._node.get_logger().warning(f"the rays are a guess: {error}", once=True)
+            self.known.info = None
+            self._node.get_logger().warning(f"ignoring the CameraInfo of {self.topic}: {error}", once=True)
 
     def _look(self) -> None:
         # By its unresolved name, since this call applies remapping too.
@@ -122,7 +116,7 @@ class Camera:
                 and name != self.topic
                 and not name.startswith(f"{self._node.get_fully_qualified_name()}/")
             )
-            hint = f"choose with -r image:=TOPIC from {', '.join(seen)}" if seen else "no image topic is in sight"
+            hint = f"choose with {self._option} from {', '.join(seen)}" if seen else "no image topic is in sight"
             return f"nothing publishes there; {hint}"
         ours = self._subscription.qos_profile
         for publisher in publishers:

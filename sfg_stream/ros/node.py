@@ -14,14 +14,16 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from sfg_stream.config import parse_setting
+from sfg_stream.config import load_config, parse_setting
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.ros_images import to_capture
 from sfg_stream.labeler import Labeler
 from sfg_stream.messages.header import Stamp
 from sfg_stream.ros import outputs
 from sfg_stream.ros.camera import Camera
+from sfg_stream.ros.second_camera import SecondCamera
 from sfg_stream.runtime.process_setup import on_stop_signal
+from sfg_stream.vision.images import size_of
 
 _OUTPUTS = (
     ("~/contours", PointCloud2, outputs.contours, 10),
@@ -29,11 +31,18 @@ _OUTPUTS = (
     ("~/overlay", Image, outputs.overlay, 1),
     ("~/markers", MarkerArray, outputs.markers, 1),
 )
+_DEPTH_PARAMETERS = {
+    "depth": "The topic of the depth images",
+    "right": "The topic of a stereo pair's right view",
+    "calibration": "A calibration file, in place of CameraInfo",
+}
 _COMPLAINT_SECONDS = 5
 
 
 class FigureGround(Node):
     """The arguments are `Labeler`'s. ROS parameters are laid over them."""
+
+    _second: SecondCamera | None = None
 
     def __init__(
         self, preset: str = "", config: str = "", settings: Mapping[str, Any] | None = None, **node_options: Any
@@ -43,14 +52,28 @@ class FigureGround(Node):
         config = self._declare("config", config, "A YAML file of settings")
         keys = self._declare("set", [""], "Single keys of the config, each as KEY=VALUE")
         settings = {**(settings or {}), **dict(map(parse_setting, filter(None, keys)))}
+        for key, description in _DEPTH_PARAMETERS.items():
+            if value := self._declare(key, "", description):
+                settings[f"source.{key}"] = value
+        source = next(iter(load_config(config or None, settings).sources.values()))
+        settings |= {"source.depth": None, "source.right": None}
         self._labeler = Labeler(preset or None, config=config or None, settings=settings)
         overrides = QoSOverridingOptions.with_default_policies()
         self._outputs = [
             (self.create_publisher(kind, topic, depth, qos_overriding_options=overrides), build)
             for topic, kind, build, depth in _OUTPUTS
         ]
-        self._camera = Camera(self, self._label)
+        self._camera = Camera(self, self._label, "-r image:=TOPIC", source.rectified or None)
+        self._is_side_by_side = source.side_by_side
+        if topic := source.depth or source.right:
+            role = "depth" if source.depth else "right"
+            self._second = SecondCamera(self, role, topic, source.pair_within, source.rectified or None)
         self.get_logger().info(f"labelling {self._camera.topic} with the preset {self._labeler.config.preset}")
+
+    def destroy_node(self) -> None:
+        if self._second:
+            self._second.close()
+        super().destroy_node()
 
     def _declare(self, name: str, default: Any, description: str) -> Any:
         return self.declare_parameter(name, default, ParameterDescriptor(description=description, read_only=True)).value
@@ -62,11 +85,18 @@ class FigureGround(Node):
         try:
             capture = to_capture(image)
             stamp = capture.stamp or Stamp.from_nanoseconds(self.get_clock().now().nanoseconds)
-            labels = self._labeler(capture.image, stamp=stamp, frame_id=capture.frame_id)
+            pictures, calibration = (
+                self._second.for_frame(self._camera.known, stamp.seconds) if self._second else ({}, None)
+            )
+            if calibration is None and (lens := self._camera.known.lens()) and not self._is_side_by_side:
+                calibration = lens.resized(*size_of(capture.image))
+            labels = self._labeler(
+                capture.image, stamp=stamp, frame_id=capture.frame_id, pictures=pictures, calibration=calibration
+            )
         except InputError as error:
             self.get_logger().error(f"skipped an image: {error}", throttle_duration_sec=_COMPLAINT_SECONDS)
             return
-        result = outputs.Result(image.header, capture.image, labels, self._camera.calibration)
+        result = outputs.Result(image.header, capture.image[:, : labels.width], labels, self._labeler.calibration)
         for publisher, build in wanted:
             publisher.publish(build(result))
 

@@ -12,7 +12,7 @@ from sfg_stream.errors import InputError
 from sfg_stream.inputs.depth.ros_depth import to_picture
 from sfg_stream.inputs.depth.ros_rig import RosCamera, Transforms, doubt_about_depth, with_second_camera
 from sfg_stream.inputs.depth.timeline import Timeline
-from sfg_stream.inputs.ros_images import frame_id_of, stamp_of
+from sfg_stream.inputs.ros_images import stamp_of
 from sfg_stream.messages.header import NANOSECONDS
 from sfg_stream.ros.camera import Camera
 from sfg_stream.vision.calibration import Calibration
@@ -45,19 +45,21 @@ class SecondCamera:
         self._thread = threading.Thread(target=self._spin, name=role, daemon=True)
         self._thread.start()
 
-    def for_frame(self, first: RosCamera, when: float) -> tuple[np.ndarray | None, Calibration | None]:
+    def for_frame(self, first: RosCamera, when: float) -> tuple[dict[str, np.ndarray], Calibration | None]:
         """The picture taken with a frame, if it is there in time and can be used, and the two cameras' calibration."""
         second, logger = self._camera.known, self._owner.get_logger()
         if (message := self._timeline.wait_for(when)) is None:
-            return None, None
+            return {}, None
         self._is_linked = self._transforms.between(first.frame, second.frame) is not None
         if self.role == "depth" and (doubt := doubt_about_depth(first, second)):
             logger.warning(doubt, skip_first=True, throttle_duration_sec=60)
         try:
-            return to_picture(self.role, message), with_second_camera(self.role, first, second, self._transforms)
+            return {self.role: to_picture(self.role, message)}, with_second_camera(
+                self.role, first, second, self._transforms
+            )
         except InputError as error:
             logger.warning(f"can't use {second.topic}: {error}", throttle_duration_sec=10)
-            return None, None
+            return {}, None
 
     def close(self) -> None:
         self._closing.set()
@@ -66,7 +68,6 @@ class SecondCamera:
 
     def _keep(self, message: Any) -> None:
         stamp = stamp_of(message)
-        self._camera.known.frame = frame_id_of(message)
         self._timeline.add(stamp.seconds if stamp else self._owner.get_clock().now().nanoseconds / NANOSECONDS, message)
 
     def _listen_to_tf(self) -> Any:

@@ -1,5 +1,6 @@
 """From a config to nodes, their topics and their endpoints. Every process of a graph derives the same plan."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,7 @@ _ON_REQUEST = {
     "viewer": ("view",),
     "previews": ("publish", "view"),
 }
+_OFFERED_TO_SOURCES = ("edges_kind", "depth_scale", "calibration", "rectified", "pair_within")
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,12 @@ def _resolved(name: str, source: SourceConfig, config: Config) -> SourceConfig:
     if security.keys() & source.parameters.keys():
         security = {}
     wanted = parameter_names(registry.load("source", kind))
-    offered = security | {"edges_kind": source.edges_kind, "regions": config.regions.enabled}
+    offered = (
+        security | {key: getattr(source, key) for key in _OFFERED_TO_SOURCES} | {"regions": config.regions.enabled}
+    )
+    for role in ("depth", "right"):
+        # To a source that has topics, whatever isn't a file is one of them.
+        if f"{role}_topic" in wanted and (topic := getattr(source, role)) and not os.path.exists(topic):  # noqa: PTH110
+            offered[f"{role}_topic"], source = topic, replace(source, **{role: None})
     shared = {key: value for key, value in offered.items() if value and key in wanted}
     return replace(source, kind=kind, parameters=shared | source.parameters)

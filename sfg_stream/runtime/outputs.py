@@ -11,6 +11,7 @@ from sfg_stream.config import Config
 from sfg_stream.errors import InputError
 from sfg_stream.inputs.annotations.reader import SUFFIXES
 from sfg_stream.inputs.bag_files import bag_members
+from sfg_stream.inputs.depth.calibration_files import calibration_files
 from sfg_stream.outputs.files import Output
 from sfg_stream.runtime.graph import Graph
 from sfg_stream.runtime.output_node import declared_files, files_to_write
@@ -60,11 +61,9 @@ def reserve_standard_output(config: Config) -> None:
 def _inputs(graph: Graph, config_file: Path | None) -> Iterator[Path]:
     """Every path that the run may read. Any parameter of a plugin could be one, as a model's file is."""
     config, sources = graph.config, graph.config.sources.values()
-    for name in (
-        config_file,
-        config.keys,
-        *(name for s in sources for name in (s.uri, s.edges, s.objects, s.ignore_mask)),
-    ):
+    read = [name for s in sources for name in (s.uri, s.edges, s.objects, s.ignore_mask, s.depth, s.right)]
+    calibrations = [file for s in sources if s.calibration for file in calibration_files(Path(s.calibration))]
+    for name in (config_file, config.keys, *read, *calibrations):
         if isinstance(name, str | Path):
             yield (path := Path(name))
             if os.path.isdir(path):  # noqa: PTH112 (Path raises on a long URL)

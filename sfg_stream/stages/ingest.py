@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from sfg_stream.config import SourceConfig
 from sfg_stream.inputs.annotations.files import FrameFiles
 from sfg_stream.inputs.annotations.reader import Reader
+from sfg_stream.inputs.depth.intake import DepthIntake
 from sfg_stream.inputs.edges import EdgeFiles, EdgeReader
 from sfg_stream.inputs.objects import ObjectFiles, ObjectReader
 from sfg_stream.messages import Frame, SuppliedEdges
@@ -26,6 +27,7 @@ class _Progress(NamedTuple):
     previous: Header | None
     convert: PixelConverter
     read_edges: EdgeReader
+    depth: DepthIntake
 
 
 class Ingest(Stage):
@@ -36,10 +38,11 @@ class Ingest(Stage):
         self._edge_files = EdgeFiles(source) if source.edges else None
         self._object_files = ObjectFiles(source.objects, source) if source.objects else None
         read_edges = EdgeReader(source.edges_kind, related=not source.stills)
-        self.state = _Progress(None, PixelConverter(source.bits, source.stills), read_edges)
+        self.state = _Progress(None, PixelConverter(source.bits, source.stills), read_edges, DepthIntake(name, source))
 
     def __call__(self, capture: Capture) -> Frame:
-        state = self.state._replace(convert=copy(self.state.convert), read_edges=copy(self.state.read_edges))
+        state = _Progress._make(map(copy, self.state))
+        capture = state.depth.halved(capture)
         previous, image = state.previous, state.convert(capture.image)
         seq = int(capture.seq) if capture.seq is not None else previous.seq + 1 if previous else 0
         given = capture.stamp
@@ -60,7 +63,8 @@ class Ingest(Stage):
         )
         edges = _supplied(capture.edges, SuppliedEdges, state.read_edges, self._edge_files, header)
         objects = _supplied(capture.objects, SuppliedObjects, ObjectReader(), self._object_files, header)
-        frame = Frame(header, image, edges, objects, **capture.extras)
+        extras = capture.extras | state.depth(capture, header, image)
+        frame = Frame(header, image, edges, objects, **extras)
         self.state = state._replace(previous=header)
         return frame
 

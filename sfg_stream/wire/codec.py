@@ -14,11 +14,12 @@ import numpy as np
 
 from sfg_stream import topics
 from sfg_stream.errors import MessageError, SfgError, describe
-from sfg_stream.messages import EndOfStream
+from sfg_stream.messages import EndOfStream, Frame
 from sfg_stream.vision.limits import MAX_CONTOURS, MAX_MESSAGE_BYTES
 from sfg_stream.wire import compression
 from sfg_stream.wire.arrays import describe_array, layout_of, pack_array, unpack_array
 from sfg_stream.wire.compression import JPEG_QUALITY
+from sfg_stream.wire.deep_pictures import DEEP_FORMS, compress_deep, expand_deep
 from sfg_stream.wire.vetting import vet
 
 VERSION = 1
@@ -51,7 +52,7 @@ def encode(
         raise SfgError(f"to send a {type(message).__name__} to another process, name its topic with topics.declare")
     # Labels stay in one piece, to be easy to read in any language, and so does whatever a recording stores.
     attach = kind not in ("labels", "preview") and compress == "none"
-    pack = _ArrayPacker(attach, compress if kind == "frame" else _lossless(compress), quality)
+    pack = _ArrayPacker(attach, compress, quality, message if isinstance(message, Frame) else None)
     body = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=pack, str_keys=True)
     envelope = {"version": VERSION, "type": kind, "run": run, "counter": counter}
     return [topic.encode(), msgpack.packb(envelope | body), *pack.attached]
@@ -115,21 +116,22 @@ class LossCounter:
         self._expected[delivery.topic] = delivery.run, delivery.counter + 1
 
 
-def _lossless(compress: str) -> str:
-    return "lossless" if compress == "jpeg" else compress
-
-
 class _ArrayPacker:
-    def __init__(self, attach: bool, compress: str, quality: int = JPEG_QUALITY) -> None:
+    def __init__(self, attach: bool, compress: str, quality: int, frame: Frame | None) -> None:
         self._attach, self._compress, self._quality = attach, compress, quality
+        self._pictures = {id(picture) for picture in frame.pictures.values()} if frame else set()
+        self._lossy = frame.image if frame and compress == "jpeg" and id(frame.image) not in self._pictures else None
         self.attached: list[np.ndarray] = []
 
     def __call__(self, value: Any) -> Any:
         packed, array = describe_array(value)
         if self._compress != "none" and array.dtype == np.uint8 and array.ndim in (2, 3) and array.size:
-            lossy = self._compress == "jpeg"
+            lossy = value is self._lossy
             data = compression.compress_jpeg(array, self._quality) if lossy else compression.compress_lossless(array)
-            return packed | {"compression": self._compress, "data": data}
+            return packed | {"compression": "jpeg" if lossy else "lossless", "data": data}
+        if self._compress != "none" and id(value) in self._pictures and array.itemsize > 1:
+            form, data = compress_deep(array)
+            return packed | {"compression": form, "data": data}
         if not self._attach or array.nbytes < _OWN_PART_BYTES:
             return pack_array(value)
         self.attached.append(np.ascontiguousarray(array))
@@ -147,6 +149,8 @@ class _ArrayUnpacker:
         self._room -= math.prod(shape) * dtype.itemsize
         if self._room < 0:
             raise ValueError(f"its arrays are past the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+        if packed.get("compression") in DEEP_FORMS:
+            return expand_deep(packed["compression"], packed["data"], shape, dtype)
         if "compression" in packed:
             return _EXPAND[packed["compression"]](packed["data"], shape).reshape(shape)
         return unpack_array(self._attached[packed["part"]] if "part" in packed else packed["data"], shape, dtype)

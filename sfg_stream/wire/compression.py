@@ -3,12 +3,13 @@
 Recordings hold these forms, so they can never change.
 """
 
-import math
 import os
 import struct
 
 import numpy as np
 import zstandard
+
+from sfg_stream.wire.deep_pictures import unzipped
 
 JPEG_QUALITY = 95
 
@@ -37,13 +38,7 @@ def compress_lossless(image: np.ndarray) -> bytes:
 def expand_lossless(data: bytes, shape: list[int]) -> np.ndarray:
     from sfg_stream.wire.differences import from_differences
 
-    try:
-        if zstandard.frame_content_size(data) != math.prod(shape):
-            raise ValueError(f"the compressed image is not of the shape {shape}")
-        differences = np.frombuffer(zstandard.ZstdDecompressor().decompress(data), np.uint8)
-    except zstandard.ZstdError as error:
-        raise ValueError(error) from None
-    return from_differences(differences.reshape(-1, shape[0], shape[1])).reshape(shape)
+    return from_differences(unzipped(data, shape).reshape(-1, shape[0], shape[1])).reshape(shape)
 
 
 def compress_jpeg(image: np.ndarray, quality: int = JPEG_QUALITY) -> bytes:

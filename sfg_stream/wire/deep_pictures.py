@@ -9,6 +9,8 @@ import math
 import numpy as np
 import zstandard
 
+DEEP_FORMS = ("zstd", "steps")
+
 
 def compress_deep(picture: np.ndarray) -> tuple[str, bytes]:
     """The form's name, and the data."""

@@ -30,6 +30,8 @@ class Push(Extras):
     image: Any = None
     """An array, or the content of an image file."""
     edges: Any = None
+    depth: Any = None
+    right: Any = None
     objects: Any = None
     name: str = ""
     frame_id: str = ""
@@ -79,6 +81,8 @@ def _from_imagezmq(head: bytes, content: memoryview) -> Push:
 def _checked(push: Push) -> Push:
     if push.topic == "frames" and not isinstance(push.image, np.ndarray | bytes):
         raise InputError("a frame needs an `image`: an array, or the bytes of a JPEG or PNG")
+    if not all(isinstance(picture, np.ndarray | bytes | None) for picture in (push.depth, push.right)):
+        raise InputError("`depth` and `right` should each be an array, or the bytes of an image file")
     if push.topic == "edges" and (push.stamp is None or push.edges is None):
         raise InputError("a push on the edges topic needs `edges`, and the `stamp` of their frame")
     # Text would be taken for a path on the graph's host.

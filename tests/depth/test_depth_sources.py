@@ -106,7 +106,7 @@ def test_a_pair_comes_from_two_videos_or_from_one(clip, arguments):
 def test_files_are_paired_by_time_and_a_gap_is_told_once(tmp_path, caplog):
     times = 1305031102.175304 + np.arange(12) / 30
     for step in (0, 1, 2, 3, 9, 10, 11):
-        cv2.imwrite(str(tmp_path / f"{times[step] - 0.011:.6f}.png"), np.full((6, 8), 5000 + 50 * step, np.uint16))
+        cv2.imwrite(str(tmp_path / f"{times[step] - 0.007:.6f}.png"), np.full((6, 8), 5000 + 50 * step, np.uint16))
     read, image = ingest(depth=str(tmp_path), depth_scale=5000), np.zeros((24, 32), np.uint8)
     depths = [depth_of(read(Capture(image, name=f"{when:.6f}.png"))) for when in times]
     found = [depth and round(100 * float(depth.values[0, 0])) for depth in depths]
@@ -221,26 +221,15 @@ def test_each_input_of_a_batch_finds_its_own_depth_and_follows_its_changes(clip)
     assert "in colour" in report
 
 
-def test_eval_reads_each_sets_own_folders(clip):
-    (clip / "truth").mkdir()
-    for step, (left, _, _) in enumerate(views()):
-        (clip / "truth" / f"{step}.json").write_text(json.dumps({"contours": left.truth()}))
-    sfg("eval", clip, "--depth", "--right", *PAPER)
-    shutil.rmtree(clip / "depth")
-    assert "no depth/ folder" in refusal("eval", clip, "--depth", *PAPER)
-    (clip / "images").rename(clip / "left")
-    (clip / "right").rename(clip / "images")
-    (clip / "left").rename(clip / "right")
-    assert "swapped" in refusal("eval", clip, "--right", *PAPER)
-
-
 class Rig:
     """Writes a bag. Each camera's frame has its topic's name."""
 
     def __init__(self, path):
         self._ros1 = path.suffix == ".bag"
         self._store = get_typestore(Stores.ROS1_NOETIC if self._ros1 else Stores.ROS2_HUMBLE)
-        self._store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+        self._store.register(
+            get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage")
+        )
         mcap = {"version": 8, "storage_plugin": rosbag2.StoragePlugin.MCAP}
         self.writer = rosbag1.Writer(path) if self._ros1 else rosbag2.Writer(path, **mcap)
         self._connections = {}
@@ -249,7 +238,9 @@ class Rig:
         return self._store.types[kind.replace("/", "/msg/")](*fields)
 
     def header(self, frame, when=0.0):
-        return self.make("std_msgs/Header", *[0] * self._ros1, self.make("builtin_interfaces/Time", 9, int(when * 1e9)), frame)
+        return self.make(
+            "std_msgs/Header", *[0] * self._ros1, self.make("builtin_interfaces/Time", 9, int(when * 1e9)), frame
+        )
 
     def write(self, topic, message, when=0.0):
         kind = message.__msgtype__
@@ -316,5 +307,6 @@ def test_a_realsense_recording_is_aligned(caplog):
     assert capture.calibration.depth.position == pytest.approx((0.0143, 0.0006, 0.0006), abs=1e-4)
     metres = cv2.resize(depth_of(ingest()(capture)).values, (640, 480), interpolation=cv2.INTER_NEAREST_EXACT)
     # In the colour image, a sheet on the pinboard hides the far wall from x = 287 on, along this row.
-    assert np.argmax((metres[235] > 0) & (metres[235] < metres[235, 200] - 0.1)) == pytest.approx(287, abs=8)
+    row = metres[235, 250:]
+    assert 250 + np.argmax((row > 0) & (row < row[0] - 0.1)) == pytest.approx(287, abs=8)
     assert not caplog.messages

@@ -7,9 +7,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from array import array
 from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from xml.etree import ElementTree
 
 import cv2
@@ -18,6 +21,7 @@ import psutil
 import pytest
 import rclpy
 from rcl_interfaces.srv import GetParameters
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import String
@@ -25,7 +29,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 import doc_examples
 from sfg_stream import Labeler, Stamp
+from sfg_stream.ros.node import FigureGround
 from sfg_stream.ros.pictures import ownership_map, strokes
+from sfg_stream.stages.stage import Stage
 from support import ROOT, SFG, refusal, sfg, wait_until
 
 assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this under tools/loopback-only"
@@ -50,6 +56,17 @@ def ros(tmp_path_factory):
 @pytest.fixture(scope="module")
 def frames(scene_set):
     return [cv2.resize(cv2.imread(str(path)), (640, 480)) for path in sorted((scene_set / "images").iterdir())]
+
+
+class Tap(Stage):
+    """Shows a test the frames that go through a Labeler."""
+
+    def __init__(self, look):
+        self._look = look
+
+    def __call__(self, frame):
+        self._look(frame)
+        return frame
 
 
 class Robot:
@@ -257,6 +274,43 @@ def test_the_documented_example_hears_a_best_effort_camera(robot, frames, tmp_pa
         finally:
             example.kill()
     assert re.match(r"left_optical [1-9]\d* contours, [1-9]\d* sure", heard.read_text())
+
+
+def test_depth_is_paired_and_aligned_and_its_silence_holds_nothing_up(robot, frames):
+    camera, depth = (robot.node.create_publisher(Image, f"/{name}/image", 5) for name in ("colour", "depth"))
+    infos = [robot.node.create_publisher(CameraInfo, f"/{name}/camera_info", 5) for name in ("colour", "depth")]
+    sizes = {600.0: (640, 480), 200.0: (320, 200)}
+    for publisher, (focal, (width, height)) in zip(infos, sizes.items(), strict=True):
+        info = CameraInfo(width=width, height=height, k=[focal, 0.0, width / 2, 0.0, focal, height / 2, 0.0, 0.0, 1.0])
+        robot.node.create_timer(0.1, partial(publisher.publish, info))
+    wall = array("B", np.full((200, 320), 2, np.float32).tobytes())
+    clouds, given, numbers = robot.listen(PointCloud2, "/figure_ground/contours"), [], count()
+
+    def frame_gets(wanted, with_depth):
+        index = next(numbers)
+        if with_depth:
+            message = stamped(Image(height=200, width=320, encoding="32FC1", step=1280, data=wall), index)
+            depth.publish(message)
+        robot.answer(camera, image(frames[0], index), clouds)
+        return given[-1] == wanted
+
+    node = FigureGround(
+        "paper", settings={"source.depth": "/depth/image"}, cli_args=["--ros-args", "-r", "image:=/colour/image"]
+    )
+    node._labeler._stages.insert(0, Tap(lambda frame: given.append(np.shape(frame.pictures.get("depth")))))
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    (thread := threading.Thread(target=executor.spin, daemon=True)).start()
+    try:
+        robot.until(lambda: robot.reads_reliably("/colour/image") and robot.reads_reliably("/depth/image"))
+        robot.send_until(camera, image(frames[0], -1), lambda: clouds)
+        wait_until(lambda: frame_gets((160, 213), with_depth=True))
+        assert all(frame_gets((), with_depth=False) for _ in range(3))
+        wait_until(lambda: frame_gets((160, 213), with_depth=True))
+    finally:
+        executor.shutdown()
+        thread.join()
+        node.destroy_node()
 
 
 def test_each_kind_of_silence_is_explained(robot):

@@ -25,18 +25,40 @@ class Bag(Source):
     priority = 2
     gives_away = True
 
-    def __init__(self, uri: str, /, topic: str | None = None) -> None:
-        """`topic` is needed if the bag has several image topics."""
+    def __init__(
+        self,
+        uri: str,
+        /,
+        topic: str | None = None,
+        depth_topic: str | None = None,
+        right_topic: str | None = None,
+        depth_scale: float | None = None,
+        calibration: str | None = None,
+        rectified: bool = False,
+        pair_within: float | None = None,
+    ) -> None:
+        """`topic` is needed if the bag has several image topics. The others come from the source's own keys."""
         from sfg_stream.inputs.bag_reading import open_bag, topic_name
 
         self._path = existing_path(uri)
         self._video: TopicVideo | None = None
         with ExitStack() as opened:
             bag = open_bag(self._path, opened)
-            topic = _choose_topic(topic and topic_name(topic), bag.counts, self._path)
+            named = {"depth": depth_topic, "right": right_topic}
+            seconds = {role: topic_name(name) for role, name in named.items() if name}
+            for role, name in seconds.items():
+                _choose_topic(name, bag.counts, self._path, f"--{role} TOPIC")
+            others = Counter({name: count for name, count in bag.counts.items() if name not in seconds.values()})
+            topic = _choose_topic(topic and topic_name(topic), others or bag.counts, self._path)
             self._where, self.total = f"{self._path}, {topic}", bag.counts[topic]
             nothing = f"{self._where} has no key frame, so none of its video can be decoded"
             self._frames = begin_reading(self._read(bag.entries(topic), bag.counts[topic]), nothing)
+            for role, name in seconds.items():
+                from sfg_stream.inputs.depth.bags import SecondTopic
+
+                second = SecondTopic(open_bag(self._path, opened), role, name, pair_within)
+                second.calibrate(topic, rectified or None, has_file=bool(calibration), has_scale=bool(depth_scale))
+                self._frames = second.paired(self._frames)
             self._opened = opened.pop_all()
 
     @staticmethod
@@ -82,7 +104,7 @@ class Bag(Source):
             yield from self._video.add(number, bytes(message.data), stamp, frame_id)
 
 
-def _choose_topic(topic: str | None, counts: Counter[str], path: Path) -> str:
+def _choose_topic(topic: str | None, counts: Counter[str], path: Path, option: str = "--set source.topic=TOPIC") -> str:
     if not counts:
         raise InputError(f"{path} holds no Image, CompressedImage or CompressedVideo messages in ROS's encodings")
     if topic is None and len(counts) == 1:
@@ -91,4 +113,4 @@ def _choose_topic(topic: str | None, counts: Counter[str], path: Path) -> str:
         return topic
     listing = ", ".join(f"{name} ({counted(counts[name], 'image')})" for name in sorted(counts))
     trouble = "several image topics" if topic is None else f"no images on {topic}"
-    raise InputError(f"{path} has {trouble}; choose with --set source.topic=TOPIC from {listing}")
+    raise InputError(f"{path} has {trouble}; choose with {option} from {listing}")

@@ -11,6 +11,8 @@ from msgspec import Meta
 from sfg_stream.bus.connection import Connection
 from sfg_stream.bus.transport import POLL_MS, Transport, receive_parts
 from sfg_stream.errors import InputError, MessageError
+from sfg_stream.inputs.depth.intake import check_shape
+from sfg_stream.inputs.depth.units import check_units, standard_depth
 from sfg_stream.inputs.edges import EdgeReader
 from sfg_stream.inputs.edges.pictures import Kind
 from sfg_stream.inputs.image_files import decode_image
@@ -41,11 +43,12 @@ class Push(Source):
         unpaired: Literal["drop", "empty", "detect"] = "drop",
         edges_kind: Kind | None = None,
         regions: bool = False,
+        depth_scale: float | None = None,
         keys: str | None = None,
         plaintext: bool = False,
     ) -> None:
         self._pairing = Matcher(_MAX_WAITING, _MAX_WAITING_BYTES) if pair_edges else None
-        self._edges_wait = edges_wait
+        self._edges_wait, self._depth_scale, self._units_are_judged = edges_wait, depth_scale, bool(depth_scale)
         self._unpaired, self._read_edges = unpaired, EdgeReader(edges_kind)
         self._regions = regions
         self._sender: bytes | None = None
@@ -104,14 +107,13 @@ class Push(Source):
         return self._completed(self._pairing.add_frame(push.stamp, capture, capture.image.nbytes))
 
     def _capture(self, push: pushes.Push) -> Capture:
-        # `cv2.imencode` gives a file's bytes as a flat array.
-        is_file = isinstance(push.image, bytes) or push.image.ndim == 1
-        image = decode_image(bytes(push.image), "the pushed image") if is_file else push.image
+        image = _pixels(push.image, "image")
         # Refused here, a bad image costs one frame and not the run. Deeper ones are scaled with the stream in mind.
         converted = PixelConverter()(image)
         capture = Capture(
             converted if image.dtype == np.uint8 else image, push.stamp, push.name, push.frame_id, **push.extras
         )
+        capture = replace(capture, pictures=self._pictures(push, size_of(converted)))
         capture = capture if push.edges is None else self._with_edges(capture, push.edges)
         if push.objects is not None:
             if not self._regions:
@@ -120,6 +122,18 @@ class Push(Source):
         # Another connection may be another camera.
         previous, self._sender = self._sender, self._inbox.sender
         return replace(capture, reset=push.reset or previous != self._sender)
+
+    def _pictures(self, push: pushes.Push, size: tuple[int, int]) -> dict[str, np.ndarray]:
+        """Checked here too, so that the sender hears of a mistake and the run goes on."""
+        pictures = {}
+        if push.depth is not None:
+            pictures["depth"] = _pixels(push.depth, "depth")
+            depth = standard_depth(pictures["depth"], self._depth_scale)
+            self._units_are_judged = self._units_are_judged or check_units(depth)
+        if push.right is not None:
+            pictures["right"] = _pixels(push.right, "right view")
+            check_shape("right view", PixelConverter()(pictures["right"]), size, "the left is")
+        return pictures
 
     def _completed(self, pairs: Pairs) -> list[Capture | Unreadable]:
         return [self._complete(capture, edges) for capture, edges in pairs]
@@ -180,6 +194,12 @@ class _Subscriber:
 
     def reply(self, answer: bytes) -> None:
         """A publisher takes no answers."""
+
+
+def _pixels(pushed: np.ndarray | bytes, noun: str) -> np.ndarray:
+    # `cv2.imencode` gives a file's bytes as a flat array.
+    is_file = isinstance(pushed, bytes) or pushed.ndim == 1
+    return decode_image(bytes(pushed), f"the pushed {noun}") if is_file else np.asarray(pushed)
 
 
 def _endpoint(uri: str) -> str:

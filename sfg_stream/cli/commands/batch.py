@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sfg_stream.cli.options import build_config, config_options, regions_option
+from sfg_stream.cli.options import build_config, config_options, depth_options, regions_option
 from sfg_stream.runtime.process_setup import on_stop_signal
 from sfg_stream.text.redaction import redact, safe_line
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--ray", "address", metavar="ADDRESS", help="Work on this running Ray cluster: HOST:PORT, or auto.")
 @config_options
 @regions_option
+@depth_options
 @click.option("--ignore-mask", metavar="IMAGE", help="Detect no contours where this image is bright.")
 @click.option("--stills", is_flag=True, help="The images are unrelated: carry nothing over between them.")
 @click.option("--fps", type=float, metavar="N", help="The rate of frames that bring no time.  [default: 30]")

@@ -1,9 +1,10 @@
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from sfg_stream.cli.options import config_options
+from sfg_stream.cli.options import config_options, depth_options, given_keys
 from sfg_stream.errors import InputError, describe
 from sfg_stream.ros import FILES
 
@@ -20,9 +21,15 @@ class _WithRosArguments(click.Command):
 
 @click.command("ros", cls=_WithRosArguments, options_metavar="[OPTIONS] [--ros-args ...]")
 @config_options
+@depth_options
 @click.option("--path", type=click.Choice(list(FILES)), help="Print where the launch file or Fast DDS profile is.")
 def command(
-    preset: str | None, config_file: Path | None, settings: tuple[str, ...], path: str | None, ros_arguments: list[str]
+    preset: str | None,
+    config_file: Path | None,
+    settings: tuple[str, ...],
+    path: str | None,
+    ros_arguments: list[str],
+    **depth: Any,
 ) -> None:
     """Label a ROS 2 image topic.
 
@@ -36,7 +43,7 @@ def command(
     from sfg_stream.config import parse_setting
     from sfg_stream.ros.node import run
 
-    run(ros_arguments, preset or "", str(config_file or ""), dict(map(parse_setting, settings)))
+    run(ros_arguments, preset or "", str(config_file or ""), dict(map(parse_setting, settings)) | given_keys(depth))
 
 
 def _require_ros() -> None:

@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sfg_stream.cli.options import build_config, config_options, listening_options, overwrite_option, regions_option
+from sfg_stream.cli.options import (
+    build_config,
+    config_options,
+    depth_options,
+    listening_options,
+    overwrite_option,
+    regions_option,
+)
 from sfg_stream.recording.format import is_recording
 
 if TYPE_CHECKING:
@@ -17,6 +24,7 @@ if TYPE_CHECKING:
 @regions_option
 @click.option("--objects", metavar="PATH", help="Put these objects in order: a file, or a folder as for --edges.")
 @click.option("--edges", metavar="PATH", help="Label these contours: a file, or a folder matched to frames by stem.")
+@depth_options
 @click.option("--ignore-mask", metavar="IMAGE", help="Detect no contours where this image is bright.")
 @click.option("--stills", is_flag=True, help="The images are unrelated: carry nothing over between them.")
 @click.option("--fps", type=float, metavar="N", help="The rate of frames that bring no time.  [default: 30]")

@@ -33,7 +33,9 @@ log = logging.getLogger(__name__)
 _TF_MESSAGES_TO_SEARCH = 2000
 
 
-def calibration_in(bag: OpenBag, role: str, image_topic: str, topic: str, rectified: bool | None) -> Calibration | None:
+def _calibration_in(
+    bag: OpenBag, role: str, image_topic: str, topic: str, rectified: bool | None
+) -> Calibration | None:
     cameras, transforms = [RosCamera(image_topic, rectified), RosCamera(topic, rectified)], Transforms()
     for camera in cameras:
         camera.info = _in_lower_case(_first(bag, info_topic(camera.topic)))
@@ -53,7 +55,7 @@ def calibration_in(bag: OpenBag, role: str, image_topic: str, topic: str, rectif
     return with_second_camera(role, cameras[0], cameras[1], transforms)
 
 
-def metres_per_unit(bag: OpenBag, topic: str) -> float | None:
+def _metres_per_unit(bag: OpenBag, topic: str) -> float | None:
     """What a RealSense recording says of its depth, if that isn't in millimetres."""
     unit = _first(bag, f"{topic.removesuffix(REALSENSE_IMAGES).rpartition('/')[0]}/option/Depth Units/value")
     return unit.data if unit is not None and unit.data > 0 and abs(unit.data - 0.001) > 1e-6 else None
@@ -62,21 +64,36 @@ def metres_per_unit(bag: OpenBag, topic: str) -> float | None:
 class SecondTopic:
     """Give it a bag of its own, since it reads on while the images are being read."""
 
-    def __init__(self, bag: OpenBag, role: str, topic: str, within: float | None, unit: float | None) -> None:
-        self._role, self._topic, self._unit = role, topic, unit
+    def __init__(self, bag: OpenBag, role: str, topic: str, within: float | None) -> None:
+        self._bag, self._role, self._topic = bag, role, topic
+        self._calibration: Calibration | None = None
+        self._unit: float | None = None
         self._timeline: Timeline[Any] = Timeline(role, within)
         self._problems: list[Unreadable] = []
         self._upcoming = self._messages(bag)
 
+    def calibrate(self, image_topic: str, rectified: bool | None, has_file: bool, has_scale: bool) -> None:
+        """The user's calibration file and depth scale come before what the bag says."""
+        if image_topic == self._topic:
+            raise InputError(f"{image_topic} is the image topic, so --{self._role} should name another")
+        try:
+            self._calibration = _calibration_in(self._bag, self._role, image_topic, self._topic, rectified)
+            self._unit = None if has_scale or self._role != "depth" else _metres_per_unit(self._bag, self._topic)
+        except Exception as error:
+            if not has_file:
+                cause = f"{describe(error)}; give a --calibration file"
+                raise InputError(f"can't use the bag's calibration for {self._topic}: {cause}") from None
+
     def paired(self, frames: Iterator[Capture | Unreadable]) -> Iterator[Capture | Unreadable]:
         has_paired = False
         for frame in frames:
-            picture = self._picture_for(frame) if isinstance(frame, Capture) else None
-            if isinstance(frame, Capture) and picture is not None:
-                has_paired = True
-                yield replace(frame, pictures={self._role: picture})
-            else:
+            if isinstance(frame, Unreadable):
                 yield frame
+                continue
+            picture = self._picture_for(frame)
+            has_paired |= picture is not None
+            pictures = frame.pictures if picture is None else frame.pictures | {self._role: picture}
+            yield replace(frame, pictures=pictures, calibration=frame.calibration or self._calibration)
         # Only now, since an Unreadable among the frames would stand for one of them.
         yield from self._problems
         if not has_paired:

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from bisect import bisect_left
+from collections import deque
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -48,6 +49,7 @@ class PictureFiles:
             self._index.add(file, os.fsencode(file.stem).decode(errors="replace"))
         self._timed = sorted((when, file) for file in files if (when := _time_in(file.name)) is not None)
         self._has_matched = False
+        self._frame_times: deque[float] = deque(maxlen=2 * _NEIGHBOURS)
         is_tum = role == "depth" and self._timed and (self._path.parent / "depth.txt").exists()
         if is_tum and source.depth_scale is None:
             log.warning("%s is read as millimetres; TUM's sets need --set source.depth_scale=5000", self._path)
@@ -64,7 +66,7 @@ class PictureFiles:
             hint = "" if header.name or number else "; if they count from 1, set source.edges_start=1"
             raise InputError(f"{self._path} has no {NOUNS[self._role]} file {wanted}{hint}")
         self._has_matched = True
-        return file and _read(file)
+        return _read(file) if file else None
 
     def _file_for(self, name: str, number: int, when: float | None) -> Path | None:
         # The digits after a time's point are no frame number.
@@ -74,7 +76,7 @@ class PictureFiles:
         if files or when is None:
             return files[0] if files else None
         after = bisect_left(self._timed, when, key=lambda entry: entry[0])
-        neighbours: Timeline[Path] = Timeline(self._role, self._source.pair_within)
+        neighbours: Timeline[Path] = Timeline(self._role, self._source.pair_within, self._frame_times)
         return neighbours.read_for(when, iter(self._timed[max(0, after - _NEIGHBOURS) :][: _NEIGHBOURS * 2]))
 
     def _may_match_later(self, name: str, when: float | None) -> bool:

@@ -15,6 +15,7 @@ from sfg_stream.inputs.depth.stereo_check import check_pair
 from sfg_stream.inputs.depth.units import check_units, in_metres, standard_depth
 from sfg_stream.messages.header import Header
 from sfg_stream.plugin import Capture
+from sfg_stream.text.redaction import redact
 from sfg_stream.vision.calibration import Calibration
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.pixels import PixelConverter
@@ -35,6 +36,13 @@ class DepthIntake:
     def __init__(self, name: str, source: SourceConfig) -> None:
         self._name, self._source = name, source
         given = {role: path for role in NOUNS if (path := getattr(source, role))}
+        if source.depth and not is_files(source.depth):
+            raise InputError(
+                f"the depth {redact(source.depth)} should be a folder, an image or a .npy file that exists,"
+                " or a topic if the source is a bag"
+            )
+        if source.right and source.side_by_side:
+            raise InputError("--right and --side-by-side both give the right view; leave one out")
         self._files = {role: PictureFiles(role, source) for role, path in given.items() if is_files(path)}
         self._file = CalibrationFile(Path(source.calibration), source.rectified) if source.calibration else None
         self._from_file: Calibration | None = None
@@ -54,7 +62,7 @@ class DepthIntake:
         if capture.image.shape[1] % 2:
             raise InputError(f"a frame that is {capture.image.shape[1]} pixels wide can't hold two views side by side")
         left, right = np.hsplit(capture.image, 2)
-        return replace(capture, image=left, pictures=capture.pictures | {"right": right})
+        return replace(capture, image=left, pictures=capture.pictures | {"right": right.copy()})
 
     def __call__(self, capture: Capture, header: Header, image: np.ndarray) -> dict[str, Any]:
         """The frame's `pictures` and `calibration`."""
@@ -94,7 +102,7 @@ class DepthIntake:
                     " with them; stretching it to fit, since no calibration describes its camera"
                 )
             return depth
-        _check_size("depth", depth, calibration.depth.calibration.size, "its calibration is for")
+        check_shape("depth", depth, calibration.depth.calibration.size, "its calibration is for")
         metres = registered(in_metres(depth), calibration)
         return metres if depth.dtype.kind == "f" else np.rint(1000 * metres).clip(0, 65535).astype(np.uint16)
 
@@ -103,9 +111,9 @@ class DepthIntake:
     ) -> np.ndarray:
         right = PixelConverter(self._source.bits)(given)
         if calibration and calibration.right:
-            _check_size("right view", right, calibration.right.calibration.size, "its calibration is for")
+            check_shape("right view", right, calibration.right.calibration.size, "its calibration is for")
         else:
-            _check_size("right view", right, header.size, "the left is")
+            check_shape("right view", right, header.size, "the left is")
             if calibration:
                 self._warn_once("the calibration has no second camera or baseline, so stereo won't give metres")
         if header.seq >= self._next_pair_check and not self._is_replay:
@@ -133,7 +141,7 @@ class DepthIntake:
             log.warning("%s: %s", self._name, text)
 
 
-def _check_size(noun: str, picture: np.ndarray, size: tuple[int, int], whose: str) -> None:
+def check_shape(noun: str, picture: np.ndarray, size: tuple[int, int], whose: str) -> None:
     if not _is_same_shape(size_of(picture), size):
         raise InputError(f"the {noun} is {_spelt(size_of(picture))}, but {whose} {_spelt(size)}")
 

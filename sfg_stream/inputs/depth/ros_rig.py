@@ -81,7 +81,10 @@ class RosCamera:
         return self._rectified or not (any(self.info.d) or "raw" in self.topic)
 
     def lens(self) -> Calibration | None:
-        return self.info and Calibration.from_camera_info(self.info, self.rectified)
+        if self.info is None:
+            return None
+        lens = Calibration.from_camera_info(self.info, self.rectified)
+        return lens.resized(lens.width // max(1, self.info.binning_x), lens.height // max(1, self.info.binning_y))
 
 
 def with_second_camera(role: str, first: RosCamera, second: RosCamera, transforms: Transforms) -> Calibration | None:

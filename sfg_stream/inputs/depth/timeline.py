@@ -25,13 +25,16 @@ _LONGEST_WAIT = 0.1
 class Timeline(Generic[Item]):
     """The latest pictures of a second camera. One thread may add to it while another asks."""
 
-    def __init__(self, role: str, within: float | None = None) -> None:
-        """`within` is the most that a picture's time may differ from its frame's. By default the rates decide."""
+    def __init__(self, role: str, within: float | None = None, frame_times: deque[float] | None = None) -> None:
+        """`within` is the most that a picture's time may differ from its frame's. By default the rates decide.
+
+        The times of the frames that are asked for are kept in `frame_times`.
+        """
         self._within = within
         # Two views of different moments would give wrong disparities, not just late ones.
         self._shared_within = _SHARED_WITHIN if role == "depth" else 0.0
         self._items: deque[tuple[float, Item]] = deque(maxlen=_KEPT)
-        self._frame_times: deque[float] = deque(maxlen=_KEPT)
+        self._frame_times = deque(maxlen=_KEPT) if frame_times is None else frame_times
         self._changed = threading.Condition()
         self._added_at = 0.0
 
