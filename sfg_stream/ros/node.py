@@ -21,7 +21,7 @@ from sfg_stream.labeler import Labeler
 from sfg_stream.messages.header import Stamp
 from sfg_stream.ros import outputs
 from sfg_stream.ros.camera import Camera
-from sfg_stream.ros.second_camera import SecondCamera
+from sfg_stream.ros.second_camera import SecondSubscription
 from sfg_stream.runtime.process_setup import on_stop_signal
 from sfg_stream.vision.images import size_of
 
@@ -42,7 +42,7 @@ _COMPLAINT_SECONDS = 5
 class FigureGround(Node):
     """The arguments are `Labeler`'s. ROS parameters are laid over them."""
 
-    _second: SecondCamera | None = None
+    _second: SecondSubscription | None = None
 
     def __init__(
         self, preset: str = "", config: str = "", settings: Mapping[str, Any] | None = None, **node_options: Any
@@ -67,7 +67,7 @@ class FigureGround(Node):
         self._is_side_by_side = source.side_by_side
         if topic := source.depth or source.right:
             role = "depth" if source.depth else "right"
-            self._second = SecondCamera(self, role, topic, source.pair_within, source.rectified or None)
+            self._second = SecondSubscription(self, role, topic, source.pair_within, source.rectified or None)
         self.get_logger().info(f"labelling {self._camera.topic} with the preset {self._labeler.config.preset}")
 
     def destroy_node(self) -> None:

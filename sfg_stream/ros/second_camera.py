@@ -20,7 +20,7 @@ from sfg_stream.vision.calibration import Calibration
 _TF_QUEUE = 100
 
 
-class SecondCamera:
+class SecondSubscription:
     """It listens through a hidden node on a thread of its own, so that no picture is lost while a frame is labelled."""
 
     def __init__(self, owner: Node, role: str, topic: str, within: float | None, rectified: bool | None) -> None:

@@ -1,5 +1,6 @@
 """A right view that is a source of its own: a second video, camera or stream."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,8 @@ from sfg_stream.plugin import Capture, Source
 from sfg_stream.runtime.live import NewestFrame
 from sfg_stream.runtime.sources import captures_of, kind_of
 from sfg_stream.text.redaction import redact
+
+log = logging.getLogger(__name__)
 
 AddRight = Callable[[Capture], Capture]
 
@@ -74,9 +77,7 @@ class _FileRight:
 
     def __init__(self, source: Source, timeline: Timeline[np.ndarray]) -> None:
         self._timeline = timeline
-        # A frame that can't be read leaves a gap, which is reported when its left view comes without it.
-        numbered = enumerate(filter(None, captures_of(source)))
-        self._captures = (replace(c, seq=c.seq or number) for number, c in numbered if isinstance(c, Capture))
+        self._captures = _readable(source)
         self._clock: Callable[[Capture], float] | None = None
         self._upcoming: Iterator[tuple[float, np.ndarray]] = iter(())
 
@@ -87,6 +88,15 @@ class _FileRight:
             rest = self._captures if first is left else chain([first], self._captures)
             self._upcoming = ((right_clock(right), right.image) for right in rest)
         return _joined(left, self._timeline.read_for(self._clock(left), self._upcoming))
+
+
+def _readable(source: Source) -> Iterator[Capture]:
+    """Numbered. One that can't be read only leaves its frame without a right view."""
+    for number, capture in enumerate(filter(None, captures_of(source))):
+        if isinstance(capture, Capture):
+            yield replace(capture, seq=capture.seq or number)
+        else:
+            log.warning("%s", capture.cause)
 
 
 def _clock(first: Capture, other_first: Capture) -> Callable[[Capture], float]:

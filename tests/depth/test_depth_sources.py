@@ -132,6 +132,15 @@ def test_mistakes_get_one_line(clip, arguments, cause):
     assert cause in refusal("run", *arguments, *PAPER, cwd=clip)
 
 
+@pytest.mark.parametrize("name", ["stack.npy", "stack.tiff"])
+def test_a_stack_gives_each_frame_its_own_depth_and_none_past_its_end(tmp_path, name):
+    stack, path = np.arange(1, 3, dtype=np.uint16).repeat(48).reshape(2, 6, 8) * 1000, tmp_path / name
+    np.save(path, stack) if name.endswith("npy") else cv2.imwritemulti(str(path), stack)
+    read = ingest(depth=str(path))
+    depths = [depth_of(read(Capture(np.zeros((6, 8), np.uint8)))) for _ in range(3)]
+    assert [depth and depth.values.mean() for depth in depths] == [1, 2, None]
+
+
 def test_a_folder_of_other_frames_is_refused(clip):
     with pytest.raises(InputError, match="no depth file with the stem of yard"):
         ingest(depth=str(clip / "depth"))(Capture(views()[0][0].image, name="yard.png"))

@@ -14,7 +14,7 @@ from sfg_stream.errors import InputError, describe
 from sfg_stream.inputs.annotations.names import FrameIndex
 from sfg_stream.inputs.bag_files import is_bag
 from sfg_stream.inputs.depth.timeline import Timeline
-from sfg_stream.inputs.image_files import IMAGE_SUFFIXES, read_image
+from sfg_stream.inputs.image_files import IMAGE_SUFFIXES, read_pages
 from sfg_stream.messages.header import NANOSECONDS, Header
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def is_files(name: str) -> bool:
 
 
 class PictureFiles:
-    """One picture for every frame, a stack of them in one .npy file, or a folder with a file for each frame."""
+    """One picture for every frame, a stack of them in one file, or a folder with a file for each frame."""
 
     def __init__(self, role: str, source: SourceConfig) -> None:
         self._role, self._source, self._path = role, source, Path(getattr(source, role))
@@ -102,7 +102,10 @@ def _time_in(name: str) -> float | None:
 
 def _read(path: Path) -> np.ndarray:
     if path.suffix.lower() != ".npy":
-        return read_image(path)
+        pages = [page.image for page in read_pages(path)]
+        if any(page.shape != pages[0].shape for page in pages):
+            raise InputError(f"the pages of {path} differ in size")
+        return pages[0] if len(pages) == 1 else np.stack(pages)
     try:
         return np.asarray(np.lib.format.open_memmap(path, "r"))
     except (OSError, ValueError, SyntaxError) as error:
