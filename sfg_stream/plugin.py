@@ -103,5 +103,5 @@ class Reading:
 
 
 class Cue(Protocol):
-    def __call__(self, samples: Samples) -> np.ndarray | Reading:
-        """Per sample, the log-odds that the left side is the figure; 0 for no evidence."""
+    def __call__(self, samples: Samples) -> np.ndarray | Reading | None:
+        """Per sample, the log-odds for a figure on the left; 0 for no evidence. None leaves the cue out."""

@@ -7,8 +7,8 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from sfg_stream.messages.records import rows_of, short
-from sfg_stream.vision.arrays import expect
+from sfg_stream.messages.records import known, rows_of, short
+from sfg_stream.vision.arrays import expect, rows_of_runs
 from sfg_stream.vision.normals import left_normals
 from sfg_stream.vision.polylines import Polylines
 
@@ -47,6 +47,12 @@ class Contour:
     """In pixels a second: positive where its owner is covering what lies behind, and negative where it uncovers it."""
     velocity: tuple[float, float] = (0.0, 0.0)
     """Its owner's motion against what lies behind, in pixels a second."""
+    depth: float | None = None
+    """Of its owner, in metres along the optical axis."""
+    step: float | None = None
+    """How many metres further away the other side is."""
+    xyz: np.ndarray | None = None
+    """(n, 3): `points` on the owner's surface, in metres in the optical frame; NaN where depth has no reading."""
 
     @property
     def normals(self) -> np.ndarray:
@@ -56,7 +62,7 @@ class Contour:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Contour):
             return NotImplemented
-        without_points = {"points": None}
+        without_points = {"points": None, "xyz": None}
         return np.array_equal(self.points, other.points) and vars(self) | without_points == vars(other) | without_points
 
     def __hash__(self) -> int:
@@ -105,6 +111,11 @@ class ContourTable(Polylines, Sequence[Contour]):
     advance: np.ndarray = _ABSENT
     velocity: np.ndarray = _ABSENT
     """(n, 2)."""
+    depth: np.ndarray | None = None
+    step: np.ndarray | None = None
+    """Both None without depth in metres, and NaN for a contour that has no reading."""
+    xyz: np.ndarray | None = None
+    """A row for each row of `points`. None without depth in metres and a calibration."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -116,7 +127,10 @@ class ContourTable(Polylines, Sequence[Contour]):
         expect("id", self.id, np.uint32, len(self))
         expect("age", self.age, np.uint32, len(self))
         expect("figure", self.figure, np.int8, len(self))
-        for name, column in (("p_left", self.p_left), ("p_occlusion", self.p_occlusion), *self.cues.items()):
+        if self.xyz is not None:
+            expect("xyz", self.xyz, np.float32, len(self.points), 3)
+        numbers = {"p_left": self.p_left, "p_occlusion": self.p_occlusion, "depth": self.depth, "step": self.step}
+        for name, column in (*numbers.items(), *self.cues.items()):
             if column is not None:
                 expect(name, column, np.float32, len(self))
         if ((self.figure > 1) | (self.figure < -1)).any():
@@ -151,6 +165,9 @@ class ContourTable(Polylines, Sequence[Contour]):
             origin=None if self.origin is None else self.origin[index],
             advance=float(self.advance[index]),
             velocity=tuple(self.velocity[index].tolist()),
+            depth=known(self.depth, index),
+            step=known(self.step, index),
+            xyz=None if self.xyz is None else self.xyz[self.offsets[index] : self.offsets[index + 1]],
         )
 
     def __iter__(self) -> Iterator[Contour]:
@@ -174,6 +191,10 @@ class ContourTable(Polylines, Sequence[Contour]):
             "velocity": short(self.velocity, 1),
             "cues": rows_of(cues) if cues else [{} for _ in range(len(self))],
         }
+        if self.depth is not None and self.step is not None:
+            columns |= {"depth": short(self.depth, 4), "step": short(self.step, 4)}
+        if self.xyz is not None:
+            columns["xyz"] = [self.xyz[start:end] for start, end in pairwise(self.offsets.tolist())]
         if self.origin is not None:
             columns["origin"] = [vars(self.origin[index]) for index in range(len(self))]
         return rows_of(columns)
@@ -190,4 +211,7 @@ class ContourTable(Polylines, Sequence[Contour]):
             origin=None if self.origin is None else self.origin.take(rows),
             advance=self.advance[rows],
             velocity=self.velocity[rows],
+            depth=None if self.depth is None else self.depth[rows],
+            step=None if self.step is None else self.step[rows],
+            xyz=None if self.xyz is None else self.xyz[rows_of_runs(self.offsets, rows)],
         )

@@ -21,6 +21,8 @@ class Labels(Header):
     regions: RegionTable | None = None
     """None, like `order`, unless regions were asked for."""
     order: OrderTable | None = None
+    depth_missing: bool = False
+    """The source has had depth, but had none for this frame, so these labels come from the image alone."""
 
     @property
     def occlusions(self) -> ContourTable:
@@ -44,6 +46,23 @@ class Labels(Header):
 
         table = self.occlusions
         return nearness(table, 2 * table.p_left - 1, self.size)
+
+    def sharpen(self, depth: np.ndarray) -> np.ndarray:
+        """A copy of an aligned depth picture, with its edges moved onto the contours and no flying pixels.
+
+        It keeps its size, type and unit. 0 and NaN are no reading.
+        """
+        from sfg_stream.vision.depth_sides import sharpened
+
+        if not (isinstance(depth, np.ndarray) and depth.ndim == 2 and depth.size and depth.dtype.kind in "uif"):
+            raise InputError(f"depth should be a (height, width) array of numbers, not of the shape {np.shape(depth)}")
+        table = self.occlusions
+        table = table[table.figure != 0]
+        given = np.where(np.isfinite(depth) & (depth > 0), depth, 0).astype(np.float32)
+        result = sharpened(given, table, table.figure, self.size)
+        return np.where(result == given, depth, result if depth.dtype.kind == "f" else result.round()).astype(
+            depth.dtype
+        )
 
     def draw(self, frame: np.ndarray, min_occlusion: float = 0.5, legend: bool = True) -> np.ndarray:
         """A new BGR image of `frame`, with a ribbon along each contour on the side that is in front.
@@ -87,6 +106,8 @@ class Labels(Header):
     def to_record(self) -> dict[str, Any]:
         """As `to_dict`, but with points left as arrays."""
         fields = {name: value for name, value in vars(self).items() if value is not None}
+        if not self.depth_missing:
+            del fields["depth_missing"]
         tables: dict[str, Any] = {
             name: fields[name].to_records() for name in ("contours", "regions", "order") if name in fields
         }

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from sfg_stream.errors import InputError
 from sfg_stream.messages.contours import SIDES, ContourTable, Figure, Origin, OriginColumns
@@ -16,6 +17,7 @@ from sfg_stream.messages.regions import OrderTable, Pair, RegionTable
 from sfg_stream.vision.arrays import offsets_of
 from sfg_stream.vision.polylines import Polylines
 
+_Metres = float | UnsetType | None
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 
@@ -51,6 +53,9 @@ class _ContourRecord(msgspec.Struct):
     origin: Origin | None = None
     advance: float = 0.0
     velocity: tuple[float, float] = (0.0, 0.0)
+    depth: _Metres = UNSET
+    step: _Metres = UNSET
+    xyz: list[tuple[float | None, float | None, float | None]] | UnsetType = UNSET
 
 
 class _RegionRecord(msgspec.Struct):
@@ -61,6 +66,7 @@ class _RegionRecord(msgspec.Struct):
     area: int
     box: tuple[int, int, int, int]
     outline: list[list[tuple[float, float]]]
+    distance: _Metres = UNSET
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,6 +74,7 @@ class _Record(Header):
     contours: list[_ContourRecord]
     regions: list[_RegionRecord] | None = None
     order: list[Pair] | None = None
+    depth_missing: bool = False
 
 
 def _from_line(line: str) -> Labels:
@@ -93,6 +100,11 @@ def _columns(rows: list[Any], dtypes: dict[str, Any]) -> dict[str, Any]:
     return {name: np.array([getattr(row, name) for row in rows], dtype) for name, dtype in dtypes.items()}
 
 
+def _if_given(values: list[Any]) -> np.ndarray | None:
+    """A column that a frame may lack. Null becomes NaN."""
+    return np.array(values, np.float32) if values and UNSET not in values else None
+
+
 def _region_table(rows: list[_RegionRecord], size: tuple[int, int]) -> RegionTable:
     return RegionTable(
         size,
@@ -102,6 +114,7 @@ def _region_table(rows: list[_RegionRecord], size: tuple[int, int]) -> RegionTab
         box=np.array([row.box for row in rows], np.int32).reshape(-1, 4),
         rings=Polylines.of((ring for row in rows for ring in row.outline), True),
         ring_offsets=offsets_of([len(row.outline) for row in rows]),
+        distance=_if_given([row.distance for row in rows]),
     )
 
 
@@ -114,6 +127,9 @@ def _table(rows: list[_ContourRecord]) -> ContourTable:
         figure=np.array([SIDES[row.figure] for row in rows], np.int8),
         p_occlusion=np.array(p_occlusion, np.float32) if p_occlusion else None,
         cues={name: np.array([row.cues.get(name, 0) for row in rows], np.float32) for name in cues},
+        depth=_if_given([row.depth for row in rows]),
+        step=_if_given([row.step for row in rows]),
+        xyz=_if_given([point for row in rows for point in row.xyz or [UNSET]]),
         origin=_origin_columns([row.origin for row in rows if row.origin]),
         velocity=np.array([row.velocity for row in rows], np.float32).reshape(-1, 2),
     )

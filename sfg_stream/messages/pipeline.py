@@ -61,6 +61,21 @@ class Frame(Extras):
 
 
 @dataclass(frozen=True, eq=False)
+class Nearness:
+    """A frame's depth, as the cues read it."""
+
+    values: np.ndarray
+    """float32 of any size: one over depth. 0 is no reading, and a hole that has been filled is negative."""
+    noise: float
+    """The usual size of a step in `values` where there is none."""
+    metric: bool
+    """Whether depth is in metres."""
+
+    def __post_init__(self) -> None:
+        expect("values", self.values, np.float32, None, None)
+
+
+@dataclass(frozen=True, eq=False)
 class View(Extras):
     """The frame at the size that it is worked on. Everything up to the aggregator is in these coordinates."""
 
@@ -75,6 +90,7 @@ class View(Extras):
     """The part of `flow` that the camera's own motion explains."""
     previous: np.ndarray | None = None
     """The `gray` of the frame that `flow` leads back to."""
+    nearness: Nearness | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

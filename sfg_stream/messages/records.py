@@ -14,3 +14,8 @@ def rows_of(columns: dict[str, Any]) -> list[dict[str, Any]]:
 def short(column: np.ndarray, decimals: int = 7) -> list[float]:
     """Without the digits that widening a float32 would add."""
     return column.astype(np.float64).round(decimals).tolist()
+
+
+def known(column: np.ndarray | None, row: int) -> float | None:
+    """A value of a column that may be absent, or have NaN for unknown."""
+    return None if column is None or np.isnan(column[row]) else float(column[row])

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from sfg_stream.messages.records import rows_of, short
+from sfg_stream.messages.records import known, rows_of, short
 from sfg_stream.vision.arrays import expect, offsets_of, rows_of_runs
 from sfg_stream.vision.filling import inside
 from sfg_stream.vision.limits import check_frame_size
@@ -31,6 +31,8 @@ class Region:
     outline: list[np.ndarray] = field(repr=False)
     """Closed rings of (n, 2) points, filled by the even-odd rule."""
     frame_size: tuple[int, int] = field(repr=False)
+    distance: float | None = None
+    """Its median depth, in metres."""
 
     def mask(self) -> np.ndarray:
         """A boolean picture of the frame's size."""
@@ -57,12 +59,16 @@ class RegionTable(Sequence[Region]):
     rings: Polylines
     ring_offsets: np.ndarray
     """Region i has the rings `ring_offsets[i]:ring_offsets[i + 1]`."""
+    distance: np.ndarray | None = None
+    """None without depth in metres, and NaN for a region that has no reading."""
 
     def __post_init__(self) -> None:
         check_frame_size(*self.size)
         expect("id", self.id, np.int64, None)
         for name, dtype in (("age", np.uint32), ("layer", np.int32), ("covered", np.float32), ("area", np.int32)):
             expect(name, getattr(self, name), dtype, len(self))
+        if self.distance is not None:
+            expect("distance", self.distance, np.float32, len(self))
         expect("box", self.box, np.int32, len(self), 4)
         expect("ring_offsets", self.ring_offsets, np.int32, len(self) + 1)
         if self.ring_offsets[0] or self.ring_offsets[-1] != len(self.rings) or (np.diff(self.ring_offsets) < 0).any():
@@ -84,6 +90,7 @@ class RegionTable(Sequence[Region]):
         rings = range(self.ring_offsets[index], self.ring_offsets[index + 1])
         values = {name: getattr(self, name)[index].tolist() for name in _COLUMNS}
         values["box"] = tuple(values["box"])
+        values["distance"] = known(self.distance, index)
         return Region(**values, outline=list(map(self.rings.line, rings)), frame_size=self.size)
 
     def __iter__(self) -> Iterator[Region]:
@@ -130,10 +137,11 @@ class RegionTable(Sequence[Region]):
             "box": self.box.tolist(),
             "outline": [rings[start:end] for start, end in pairwise(self.ring_offsets.tolist())],
         }
-        return rows_of(columns)
+        return rows_of(columns if self.distance is None else columns | {"distance": short(self.distance, 4)})
 
     def _take(self, rows: np.ndarray) -> "RegionTable":
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
+        columns["distance"] = None if self.distance is None else self.distance[rows]
         rings, counts = self.rings.take(rows_of_runs(self.ring_offsets, rows)), np.diff(self.ring_offsets)[rows]
         return RegionTable(self.size, **columns, rings=rings, ring_offsets=offsets_of(counts))
 

@@ -12,6 +12,7 @@ from sfg_stream.messages.contours import ContourTable, OriginColumns
 from sfg_stream.messages.labels import Labels
 from sfg_stream.stages.following import Verdicts, follow, kept_apart
 from sfg_stream.stages.memory import Memory, Recollection, Votes, recall, with_unseen
+from sfg_stream.stages.metres import in_metres
 from sfg_stream.stages.sampler import spacing_at
 from sfg_stream.stages.stage import Stage
 from sfg_stream.stages.tracks import NONE, Tracks
@@ -27,6 +28,7 @@ _KINDS = 4
 class _State(NamedTuple):
     memory: Memory | None = None
     next_id: int = 0
+    had_depth: bool = False
 
 
 class Aggregator(Stage):
@@ -42,7 +44,7 @@ class Aggregator(Stage):
         weights, held = np.ones(len(samples), np.float32), np.zeros(len(samples), np.float32)
         marks = tracking.mark(view.gray, samples.positions, samples.normals)
         held_occlusion = held
-        if earlier := self._recall(samples, marks, len(votes.cues)):
+        if earlier := self._recall(samples, marks, list(evidence.cues)):
             weights += earlier.weights
             votes = earlier.votes.toward(votes, 1 / weights)
             held = np.float32(self._config.hold) * earlier.verdicts.left
@@ -67,21 +69,27 @@ class Aggregator(Stage):
         votes = votes.toward(means.take(rows), np.float32(self._config.consensus)).turned(directions[rows])
         marks, unseen = marks.turned(directions[rows]), np.zeros(len(rows), np.float32)
         drifts = (tracks.drifts * ~tracks.resting[:, None])[rows]
-        memory = Memory(view.header.stamp, view.size, marks, votes, weights, unseen, drifts, rows, tracks)
+        memory = Memory(
+            view.header.stamp, view.size, list(evidence.cues), marks, votes, weights, unseen, drifts, rows, tracks
+        )
         if earlier:
             memory = with_unseen(memory, earlier, continued, view)
-        self.state = _State(memory, self.state.next_id + int(np.count_nonzero(continued == NONE)))
+        had_depth = self.state.had_depth or view.nearness is not None
+        self.state = _State(memory, self.state.next_id + int(np.count_nonzero(continued == NONE)), had_depth)
         table = self._table(evidence, pieces, log_odds.turned(directions), tracks, directions < 0)
-        return Labelled(view, Labels(**vars(view.header), contours=table), samples.contours.objects)
+        labels = Labels(
+            **vars(view.header), contours=in_metres(table, view), depth_missing=had_depth and not view.nearness
+        )
+        return Labelled(view, labels, samples.contours.objects)
 
-    def _recall(self, samples: Samples, marks: tracking.Marks, cues: int) -> Recollection | None:
+    def _recall(self, samples: Samples, marks: tracking.Marks, cues: list[str]) -> Recollection | None:
         memory, header = self.state.memory, samples.view.header
-        if header.reset or memory is None or not len(memory.weights) or len(memory.votes.cues) != cues:
+        if header.reset or memory is None or not len(memory.weights):
             return None
         # On a live graph, the frame that carried a reset may have been lost on its way here.
         if header.stamp < memory.stamp or samples.view.size != memory.size:
             return None
-        return recall(memory, samples, marks, spacing_at(self._sampler, header), self._config)
+        return recall(memory.with_cues(cues), samples, marks, spacing_at(self._sampler, header), self._config)
 
     def _classify(self, samples: Samples, votes: np.ndarray, weights: np.ndarray, held: np.ndarray) -> np.ndarray:
         """A number below `_KINDS` per sample, which changes where the owner does, and where an occlusion ends."""

@@ -11,17 +11,22 @@ import numpy as np
 from sfg_stream.config import Config, ContoursConfig, RegionsConfig
 from sfg_stream.config.plugins import prepare_detector
 from sfg_stream.inputs.ignore_mask import IgnoreMask
-from sfg_stream.messages import BOUNDARY, Contours, Frame, View
+from sfg_stream.messages import BOUNDARY, Contours, Frame, Nearness, View
 from sfg_stream.plugin import Detector
+from sfg_stream.stages.depth import depth_of
 from sfg_stream.stages.objects import outlines_of, place
 from sfg_stream.stages.stage import Stage
 from sfg_stream.stages.surfaces import UNJUDGED, Boundaries, find_surfaces
+from sfg_stream.vision.depth_edges import depth_edges
+from sfg_stream.vision.depth_profiles import Surface, nearness_of
 from sfg_stream.vision.flow import flow_between, for_flow
 from sfg_stream.vision.images import resize, size_within, to_gray
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.snapping import snap
 from sfg_stream.vision.surround import in_surround
 
+# A depth camera's edges lie further from the image's than a detector's do.
+_DEPTH_SNAP = 0.006
 _FINELY = RegionsConfig(threshold=-2.5, most=400)
 
 
@@ -57,10 +62,10 @@ class ContourFinder(Stage):
         found = self._detect(view)
         # The detector may fill the same arrays again while later stages still read these.
         lines = Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
-        if self._config.snap and len(lines):
-            size = frame.header.size
-            lines = snap(lines.rescaled(view.size, size), frame.image, self._config.snap * math.hypot(*size))
-            lines = lines.rescaled(size, view.size)
+        lines = _snapped(lines, frame, view, self._config.snap)
+        if view.nearness:
+            missed = depth_edges(Surface(view.nearness.values, view.size), view.nearness.noise, lines)
+            lines = lines.followed_by(_snapped(missed, frame, view, _DEPTH_SNAP))
         lines = lines.without(in_surround(view.gray, lines.points))
         return self._ignore.apply(lines, view) if self._ignore else lines
 
@@ -78,8 +83,24 @@ class ContourFinder(Stage):
         image = resize(frame.image, size)
         gray = to_gray(image)
         last, self.state = self.state, _LastFrame(gray, for_flow(gray, self._flow_pixels))
+        view = View(frame.header, image, gray, nearness=_nearness(frame, size), **frame.extras)
         if last and not frame.header.reset and last.gray.shape == gray.shape:
-            flow = flow_between(self.state.reduced, last.reduced, size)
-            if flow is not None:
-                return View(frame.header, image, gray, {}, *flow, last.gray, **frame.extras)
-        return View(replace(frame.header, reset=True), image, gray, **frame.extras)
+            flows = flow_between(self.state.reduced, last.reduced, size)
+            if flows is not None:
+                return replace(view, flow=flows.whole, camera_flow=flows.camera, previous=last.gray)
+        return replace(view, header=replace(frame.header, reset=True))
+
+
+def _nearness(frame: Frame, size: tuple[int, int]) -> Nearness | None:
+    if (depth := depth_of(frame)) is None:
+        return None
+    values = nearness_of(depth.values)
+    return Nearness(values, Surface(values, size).noise(), depth.metric)
+
+
+def _snapped(lines: Polylines, frame: Frame, view: View, reach: float) -> Polylines:
+    """`reach` is a share of the frame's diagonal."""
+    if not (reach and len(lines)):
+        return lines
+    size = frame.header.size
+    return snap(lines.rescaled(view.size, size), frame.image, reach * math.hypot(*size)).rescaled(size, view.size)

@@ -28,7 +28,8 @@ class CueBank(Stage):
         left: dict[str, np.ndarray] = {}
         occlusion, visible = None, _visible(samples)
         for name, cue in self._cues.items():
-            result = cue(samples)
+            if (result := cue(samples)) is None:
+                continue
             reading = result if isinstance(result, Reading) else Reading(result)
             left[name] = _checked(name, reading.left, samples) * self._weights[name] * visible
             # Supplied edges are taken to be occlusions. The border between two objects need not be one.

@@ -1,7 +1,6 @@
 """What the aggregator keeps from one frame to the next."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -61,6 +60,7 @@ class Memory:
 
     stamp: Stamp
     size: tuple[int, int]
+    cues: list[str]
     marks: tracking.Marks
     votes: Votes
     """Running means. A mean, unlike a sum, doesn't grow while a scene stands still."""
@@ -73,6 +73,14 @@ class Memory:
     rows: np.ndarray
     """Each sample's row in `tracks`."""
     tracks: Tracks
+
+    def with_cues(self, cues: list[str]) -> "Memory":
+        """A cue that has fallen silent is forgotten at once, and one that has begun to speak has said nothing yet."""
+        if cues == self.cues:
+            return self
+        rows, silence = dict(zip(self.cues, self.votes.cues, strict=True)), np.zeros_like(self.weights)
+        votes = np.array([rows.get(cue, silence) for cue in cues], np.float32).reshape(len(cues), len(silence))
+        return replace(self, cues=cues, votes=replace(self.votes, cues=votes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +113,8 @@ def recall(
     # Where a moving edge uncovers a contour that stood still, that contour is no part of the edge.
     uncovered = (beneath.predecessors != NONE) & ~memory.tracks.resting[memory.rows[matches.predecessors]]
     uncovered &= ~memory.drifts[beneath.predecessors].any(axis=1) & (memory.weights[beneath.predecessors] > _SETTLED)
-    old, directions, costs = matches = tracking.Matches(*map(partial(np.where, uncovered), beneath, matches))
+    matches = tracking.Matches._make(np.where(uncovered, a, b) for a, b in zip(beneath, matches, strict=True))
+    old, directions, costs = matches
     elapsed = (view.header.stamp.nanoseconds - memory.stamp.nanoseconds) / 1e9
     found, unseen, rows = old >= 0, memory.unseen[old], memory.rows[old]
     fading = np.exp((unseen + elapsed) / -config.memory) if config.memory else np.float32(0)

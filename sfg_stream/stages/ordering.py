@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.messages.contours import ContourTable
+from sfg_stream.vision.arrays import pair_keys
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.rings import Arcs
 from sfg_stream.vision.sampling import sample
@@ -34,13 +35,12 @@ def order(picture: np.ndarray, arcs: Arcs, contours: ContourTable, size: tuple[i
 
     A contour speaks of the two regions that lie `reach` pixels to its sides.
     """
-    base = int(picture.max()) + 1
     shared = np.flatnonzero(arcs.sides.min(axis=1) > 0)
-    keys, pair_of_arc = np.unique(_keys(arcs.sides[shared, 0], arcs.sides[shared, 1], base), return_inverse=True)
+    keys, pair_of_arc = np.unique(pair_keys(arcs.sides[shared, 0], arcs.sides[shared, 1]), return_inverse=True)
     lengths = np.bincount(pair_of_arc, arcs.lines.lengths()[shared], len(keys))
-    first, second = np.divmod(keys, base)
+    first, second = np.divmod(keys, 2**32)
 
-    pair, contour, ways, steps = _crossings(picture, contours, size, reach, keys, base)
+    pair, contour, ways, steps = _crossings(picture, contours, size, reach, keys)
     occluding = steps * (1 if contours.p_occlusion is None else contours.p_occlusion[contour])
     votes = ways * sum(contours.cues.values(), np.zeros(len(contours)))[contour]
     seen, weight, total = (np.bincount(pair, each, len(keys)) for each in (steps, occluding, occluding * votes))
@@ -54,12 +54,8 @@ def order(picture: np.ndarray, arcs: Arcs, contours: ContourTable, size: tuple[i
     return Pairs(*(column[lengths >= _SHORTEST_BORDER] for column in columns))
 
 
-def _keys(left: np.ndarray, right: np.ndarray, base: int) -> np.ndarray:
-    return np.minimum(left, right).astype(np.int64) * base + np.maximum(left, right)
-
-
 def _crossings(
-    picture: np.ndarray, contours: ContourTable, size: tuple[int, int], reach: float, keys: np.ndarray, base: int
+    picture: np.ndarray, contours: ContourTable, size: tuple[int, int], reach: float, keys: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """For each step of contour along a border: its pair and contour, +1 if the pair's first is left, and its length."""
     width, height = size_of(picture)
@@ -69,7 +65,7 @@ def _crossings(
         picture[(y - out * along_x).clip(0, height - 1).astype(int), (x + out * along_y).clip(0, width - 1).astype(int)]
         for out in (reach, -reach)
     )
-    found = _keys(left, right, base)
+    found = pair_keys(left, right)
     rows = np.flatnonzero(np.isin(found, keys))
     contour = np.searchsorted(places.offsets, rows, side="right") - 1
     return np.searchsorted(keys, found[rows]), contour, np.sign(right - left)[rows], places.lengths[rows]

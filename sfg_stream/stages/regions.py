@@ -9,6 +9,7 @@ from sfg_stream.config import Config
 from sfg_stream.messages import Labelled, Placed, View
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.regions import OrderTable, RegionTable
+from sfg_stream.stages.metres import distances_of
 from sfg_stream.stages.ordering import Pairs, order
 from sfg_stream.stages.region_memory import RegionMemory, remember
 from sfg_stream.stages.stage import Stage
@@ -58,7 +59,8 @@ class RegionFinder(Stage):
             column.astype(np.float32) for column in (pairs.p, pairs.p_occlusion, (pairs.lengths * scale).round(1))
         )
         ordered = OrderTable(regions.ids[pairs.fronts], regions.ids[pairs.behinds], *columns)
-        table = _table(regions, pairs, labels.size)
+        distance = distances_of(regions.picture, len(regions.ids), view)
+        table = replace(_table(regions, pairs, labels.size), distance=distance)
         if labelled.objects:
             table, ordered = table[np.argsort(table.id)], ordered[np.lexsort((ordered.behind, ordered.front))]
         return replace(labelled, labels=replace(labels, regions=table, order=ordered))

@@ -30,3 +30,8 @@ def rows_of_runs(offsets: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """The rows that make up these runs, end to end. Run i is the rows `offsets[i]:offsets[i + 1]`."""
     counts = np.diff(offsets)[runs]
     return np.arange(counts.sum()) + np.repeat(offsets[runs] - offsets_of(counts)[:-1], counts)
+
+
+def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One int64 for each pair of numbers from 0, whichever way round: the lower in its upper half."""
+    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)

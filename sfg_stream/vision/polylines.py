@@ -45,6 +45,12 @@ class Polylines:
         points = self.points.take(rows_of_runs(self.offsets, lines), axis=0)
         return Polylines(points, offsets_of(np.diff(self.offsets)[lines]), self.closed[lines])
 
+    def followed_by(self, other: "Polylines") -> "Polylines":
+        offsets = np.concatenate((self.offsets[:-1], other.offsets + self.offsets[-1]))
+        return Polylines(
+            np.concatenate((self.points, other.points)), offsets, np.concatenate((self.closed, other.closed))
+        )
+
     def edges(self) -> tuple[np.ndarray, np.ndarray]:
         """Each point, and the one that it leads to. The last of an open line leads to itself."""
         following = np.arange(1, len(self.points) + 1)

@@ -96,3 +96,22 @@ def _sample(
             norm = np.sqrt(dx * dx + dy * dy)
             tangents[i, 0], tangents[i, 1] = (dx / norm, dy / norm) if norm > 1e-6 else (0.0, 0.0)
     return positions, tangents, lengths, cuts
+
+
+def vertex_normals(lines: Polylines) -> np.ndarray:
+    """Unit vectors to the left, square to the chord between each vertex's second neighbours. For dense points."""
+    return _normals(lines.points, lines.offsets, lines.closed)
+
+
+@kernel
+def _normals(points: np.ndarray, offsets: np.ndarray, closed: np.ndarray) -> np.ndarray:
+    normals = np.empty_like(points)
+    for line in range(len(closed)):
+        first, count = offsets[line], offsets[line + 1] - offsets[line]
+        for i in range(count):
+            before = first + ((i - 2) % count if closed[line] else max(i - 2, 0))
+            after = first + ((i + 2) % count if closed[line] else min(i + 2, count - 1))
+            dx, dy = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
+            length = np.sqrt(dx * dx + dy * dy) + 1e-6
+            normals[first + i, 0], normals[first + i, 1] = dy / length, -dx / length
+    return normals

@@ -6,9 +6,10 @@ from sfg_stream.vision.compiled import kernel
 from sfg_stream.vision.grid import bucket, near
 from sfg_stream.vision.images import size_of
 from sfg_stream.vision.polylines import Polylines
+from sfg_stream.vision.sampling import vertex_normals
 
 _PLACES = 13
-_ARM = 2
+_OWN_NEIGHBOURS = 4
 _CHROMA = np.float32(1.2)
 # In gray levels across the whole reach: a step much lower than this is noise, and draws a point only weakly.
 _FAINT = np.float32(20)
@@ -25,26 +26,12 @@ def snap(lines: Polylines, image: np.ndarray, reach: float) -> Polylines:
     corners stay sharp.
     """
     step = np.float32(2 * reach / (_PLACES - 1))
-    normals = _normals(lines.points, lines.offsets, lines.closed)
+    normals = vertex_normals(lines)
     colours = _profiles(lines.points, normals, np.atleast_3d(image), step)
     room = _room(lines.points, normals, reach, *bucket(lines.points, *size_of(image), reach / _SHARE_OF_GAP))
     shifts = _best_path(_contrasts(colours, lines.offsets), room / step, lines.offsets)
     points = lines.points + normals * (step * shifts)[:, None]
     return Polylines(points.clip(-0.5, np.array(size_of(image), np.float32) - 0.5), lines.offsets, lines.closed)
-
-
-@kernel
-def _normals(points: np.ndarray, offsets: np.ndarray, closed: np.ndarray) -> np.ndarray:
-    normals = np.empty_like(points)
-    for line in range(len(closed)):
-        first, count = offsets[line], offsets[line + 1] - offsets[line]
-        for i in range(count):
-            before = first + ((i - _ARM) % count if closed[line] else max(i - _ARM, 0))
-            after = first + ((i + _ARM) % count if closed[line] else min(i + _ARM, count - 1))
-            dx, dy = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
-            length = np.sqrt(dx * dx + dy * dy) + 1e-6
-            normals[first + i, 0], normals[first + i, 1] = dy / length, -dx / length
-    return normals
 
 
 @kernel
@@ -58,7 +45,7 @@ def _room(points: np.ndarray, normals: np.ndarray, reach: float, starts: np.ndar
                 dx, dy = points[other, 0] - x, points[other, 1] - y
                 # A line that runs into this one is no rival for its edge.
                 alongside = abs(nx * normals[other, 0] + ny * normals[other, 1]) > 0.7
-                if (abs(dx * ny - dy * nx) < reach / 2) & alongside & (abs(other - i) > 2 * _ARM):
+                if (abs(dx * ny - dy * nx) < reach / 2) & alongside & (abs(other - i) > _OWN_NEIGHBOURS):
                     across = dx * nx + dy * ny
                     if abs(across) > abs(dx * ny - dy * nx):
                         room[i, int(across > 0)] = min(room[i, int(across > 0)], _SHARE_OF_GAP * abs(across))

@@ -40,6 +40,9 @@ def _vet_view(view: View, objects: Placed | None) -> None:
         _expect_modest("camera_flow", view.camera_flow)
     elif not view.header.reset:
         raise ValueError("only a frame after a reset has no flow")
+    if view.nearness:
+        check_frame_size(*view.nearness.values.shape)
+        _expect_modest("nearness", np.append(view.nearness.values, view.nearness.noise))
     if BOUNDARY in view.maps:
         expect(BOUNDARY, view.maps[BOUNDARY], np.float32, None, None)
         _expect_modest(BOUNDARY, view.maps[BOUNDARY])

@@ -7,6 +7,7 @@ cues:
   anisotropy: {weight: 0.08}
   motion: {carries: 0.8, stands_out: 2.0, occlusion: 2.5}
   learned: {weight: 0.47}
+  depth:
 aggregator:
   correlation: 0.55
   correlation_supplied: 0.23

@@ -1,4 +1,5 @@
-# Spectral anisotropy alone. Nothing here is trained.
+# Spectral anisotropy alone, and depth where a frame has it. Nothing here is trained.
 sampler: {flow_pixels: 6500}
 cues:
   anisotropy: {weight: 0.4}
+  depth: {prior: 1.5}

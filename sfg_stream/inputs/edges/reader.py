@@ -14,7 +14,6 @@ from sfg_stream.inputs.edges import outlines
 from sfg_stream.inputs.edges.kinds import guess_kind
 from sfg_stream.inputs.edges.pictures import Kind, to_label_image, trace_picture, trace_regions
 from sfg_stream.messages import SuppliedEdges
-from sfg_stream.vision.polylines import Polylines
 
 log = logging.getLogger(__name__)
 
@@ -82,11 +81,10 @@ def _from_shapes(shapes: Shapes, size: Size) -> SuppliedEdges:
     traced = trace_regions(to_label_image([shape.mask for shape in shapes], size))
     assert traced.regions is not None
     ids = [names[(left or right) - 1] for left, right in traced.regions.tolist()]
-    first, second = drawn.lines, traced.lines
-    both = Polylines(
-        np.concatenate([first.points, second.points]),
-        np.concatenate([first.offsets[:-1], second.offsets + first.offsets[-1]]),
-        np.concatenate([first.closed, second.closed]),
-    )
     # A drawn line has no regions, and the column is for all lines or none.
-    return SuppliedEdges(both, drawn.ids + ids, None if drawn.ids else traced.regions, traced=not drawn.ids)
+    return SuppliedEdges(
+        drawn.lines.followed_by(traced.lines),
+        drawn.ids + ids,
+        None if drawn.ids else traced.regions,
+        traced=not drawn.ids,
+    )
