@@ -129,7 +129,7 @@ def _table(rows: list[_ContourRecord]) -> ContourTable:
         cues={name: np.array([row.cues.get(name, 0) for row in rows], np.float32) for name in cues},
         depth=_if_given([row.depth for row in rows]),
         step=_if_given([row.step for row in rows]),
-        xyz=_if_given([point for row in rows for point in row.xyz or [UNSET]]),
+        xyz=_if_given([point for row in rows for point in row.xyz or ()]),
         origin=_origin_columns([row.origin for row in rows if row.origin]),
         velocity=np.array([row.velocity for row in rows], np.float32).reshape(-1, 2),
     )

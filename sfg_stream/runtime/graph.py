@@ -139,7 +139,8 @@ class Graph:
         # A node that takes only diagnostics still has to hear when the sources end.
         streams = [topics.FIGURE_GROUND] if tuple(node.inputs) == (topics.DIAGNOSTICS,) else node.inputs
         streams = [stream for stream in streams if stream != topics.DIAGNOSTICS]
-        outputs = (topics.FIGURE_GROUND,) if name == self.stages[-1] else node.outputs
+        is_last = name in (self.stages[-1], f"{sources[0]}_{self.stages[-1]}")
+        outputs = (topics.FIGURE_GROUND,) if is_last else node.outputs
         placement, started_with = section.placement or self.config.placement, None
         if name == "previews" and self.config.publish and not section.placement:
             # Whoever starts the gateway by hand should not have to start the maker of one of its topics too.

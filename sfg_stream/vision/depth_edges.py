@@ -31,5 +31,5 @@ def depth_edges(surface: Surface, noise: float, known: Polylines) -> Polylines:
     drawn = np.zeros_like(edges)
     x, y = known.rescaled(surface.size, size).points.round().clip(0, np.subtract(size, 1)).astype(int).T
     drawn[y, x] = 1
-    taken = cv2.dilate(drawn, _NEAR_A_LINE) | cv2.dilate((nearness == 0).view(np.uint8), np.ones((5, 5), np.uint8))
+    taken = cv2.dilate(drawn, _NEAR_A_LINE) + cv2.dilate((nearness == 0).view(np.uint8), np.ones((5, 5), np.uint8))
     return smooth(trace(edges * (taken == 0), _SHORTEST, gap=1), 6).rescaled(size, surface.size)

@@ -30,7 +30,7 @@ def load(tmp_path, content, **settings):
 def test_single_keys_win_over_the_file_and_the_file_over_the_preset(tmp_path):
     config = load(tmp_path, CLEAN, **{"sampler.spacing": 6, "cues.shape": False})
     assert (config.preset, config.sampler.spacing) == ("classic", 6)
-    assert list(config.cues) == ["anisotropy", "motion"]
+    assert list(config.cues) == ["anisotropy", "motion", "depth"]
     assert config.cues["anisotropy"].parameters == {"window": "bartlett"}
     assert config.cues["anisotropy"].weight == load_config(None, {"preset": "classic"}).cues["anisotropy"].weight
 
@@ -201,7 +201,7 @@ def test_a_setting_is_taken_as_typed():
     )
     config = Labeler("classic", settings=dict(map(parse_setting, texts))).config
     assert (config.out, config.overlay) == ("run #1.jsonl", str(Path.home() / "drawn"))
-    assert (config.sampler.smoothing, list(config.cues)) == (0.5, ["anisotropy", "motion"])
+    assert (config.sampler.smoothing, list(config.cues)) == (0.5, ["anisotropy", "motion", "depth"])
 
 
 def test_the_networks_parameters_reach_it_from_either_section():
