@@ -49,7 +49,10 @@ def differences(first: Any, second: Any, key: str = "") -> Iterator[str]:
 def _flat(section: PluginSection, kind: registry.Kind, name: str, where: str) -> dict[str, Any]:
     own = _plain(section)
     del own["parameters"]
-    return own | _plain(check_parameters(registry.load(kind, name), section.parameters, where))
+    plugin = registry.load(kind, name)
+    # A plugin may add what its parameters alone don't tell, such as the fingerprint of a file that one of them names.
+    complete = getattr(plugin, "as_recorded", dict)
+    return own | _plain(complete(check_parameters(plugin, section.parameters, where)))
 
 
 def _plain(value: Any) -> Any:

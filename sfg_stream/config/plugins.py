@@ -29,7 +29,7 @@ def prepare_cues(config: Config) -> dict[str, Callable[..., Any]]:
 
 
 def with_shared_parameters(config: Config) -> Config:
-    """A detector and a cue of one name are two uses of one thing, so a parameter given to either goes to both."""
+    """A detector and a cue of one name are two uses of one thing, so a parameter given to only one goes to both."""
     name, contours = config.contours.detector, config.contours
     if (cue := config.cues.get(name)) is None:
         return config
@@ -37,6 +37,6 @@ def with_shared_parameters(config: Config) -> Config:
     shared = {key: value for key, value in (contours.parameters | cue.parameters).items() if key in common}
     return replace(
         config,
-        contours=replace(contours, parameters=contours.parameters | shared),
-        cues=config.cues | {name: replace(cue, parameters=cue.parameters | shared)},
+        contours=replace(contours, parameters=shared | contours.parameters),
+        cues=config.cues | {name: replace(cue, parameters=shared | cue.parameters)},
     )

@@ -21,7 +21,11 @@ def vet(message: object) -> None:
         _vet_contours(message)
     elif isinstance(message, Labelled):
         _vet_view(message.view, message.objects)
-        _expect_modest("points", message.labels.contours.points)
+        table = message.labels.contours
+        for name, column in (("points", table.points), *table.cues.items()):
+            _expect_modest(name, column)
+        for chances in (table.p_left, table.p_left if table.p_occlusion is None else table.p_occlusion):
+            _expect_modest("probabilities less a half", chances - 0.5, 0.5)
     elif isinstance(message, Samples):
         _vet_samples(message)
     elif isinstance(message, Evidence):

@@ -186,7 +186,7 @@ def damage_array(packed, rng):
     if target := arrays and rng.choice(arrays):
         values = np.frombuffer(target["data"], target["dtype"]).reshape(target["shape"]).copy()
         if rng.random() < 0.25:
-            values = values.take(range(rng.randrange(2)), rng.randrange(values.ndim), mode="clip")
+            values = values.take(range(rng.randrange(2) if values.size else 0), rng.randrange(values.ndim), mode="clip")
         else:
             with np.errstate(all="ignore"):
                 start = rng.randrange(values.size)

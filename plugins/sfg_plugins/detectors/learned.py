@@ -32,6 +32,8 @@ class LearnedBoundaries(ViewNetwork):
     The lengths below are in the pixels of the network's input.
     """
 
+    # More than the cue's own, which judges supplied contours best at the size that the network learned.
+    pixels: Annotated[int, Meta(ge=4096, le=4_000_000)] = 140_000
     threshold: Annotated[float, Meta(ge=-20, le=20)] = -2.5
     min_length: Annotated[int, Meta(ge=2, le=10**6)] = 6
     gap: Annotated[int, Meta(ge=0, le=10)] = 0

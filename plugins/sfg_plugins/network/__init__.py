@@ -17,7 +17,7 @@ from sfg_stream.vision.images import resize, size_of, to_bgr
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-DEFAULT_PIXELS = 140_000
+DEFAULT_PIXELS = 100_000
 _WEIGHTS = Path(__file__).with_name("network.onnx")
 _STRIDE = 32
 _MIRRORED = np.array([1, -1, 1], np.float32)
