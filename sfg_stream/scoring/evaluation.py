@@ -1,30 +1,34 @@
 """Labelling a labelled set and scoring the result, as it is or with one thing changed."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
 from sfg_stream.config import Config, load_config
 from sfg_stream.errors import InputError
-from sfg_stream.inputs.image_files import read_image
 from sfg_stream.labeler import Labeler
-from sfg_stream.plugin import Capture
-from sfg_stream.scoring.files import LabelledSet
+from sfg_stream.scoring.files import TRUTH_FOLDERS, Clip, LabelledSet, check_scorable
 from sfg_stream.scoring.matching import Contours
-from sfg_stream.scoring.tally import Score, Tally
+from sfg_stream.scoring.tally import Score, Tally, Truth
 from sfg_stream.scoring.variations import VARIATIONS, Example
 from sfg_stream.stages.ingest import Ingest
 from sfg_stream.vision.images import to_gray
+from sfg_stream.vision.pixels import PixelConverter
 from sfg_stream.vision.polylines import Polylines
 
-# Scoring holds the GIL for much of its time, so more threads would only take memory.
+# Labelling holds the GIL for part of its time, so more threads would only take memory.
 _THREADS = min(4, os.cpu_count() or 1)
+# A source's keys for what lies over its image, and would no longer fit once that is resized or turned.
+_FIXED_TO_THE_IMAGE = ("ignore_mask", "objects", "depth", "right", "side_by_side", "calibration")
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,9 @@ def ablations(config: Config) -> list[Trial]:
 
 
 def variations(config: Config) -> list[Trial]:
-    if any(source.ignore_mask for source in config.sources.values()):
-        raise InputError("--robustness resizes and turns the images, so it can't be used with an ignore mask")
+    for key in _FIXED_TO_THE_IMAGE:
+        if any(getattr(source, key) for source in config.sources.values()):
+            raise InputError(f"--robustness resizes and turns the images, so it can't be used with source.{key}")
     return [Trial(name, vary=vary) for name, vary in VARIATIONS.items()]
 
 
@@ -58,18 +63,31 @@ class Evaluation:
     settings: Mapping[str, Any] = field(default_factory=dict)
     supplied: bool = False
     video: bool = False
+    inputs: Sequence[str] = ()
+    """The further folders of each set that are given with its images: any of objects, depth and right."""
+    published: bool = False
 
-    def score(self, sets: Sequence[LabelledSet], trial: Trial, on_image: Callable[[], object] = lambda: None) -> Score:
+    def config_for(self, clip: Clip) -> Config:
+        """Raises InputError if the clip lacks an input, or has nothing to be scored by."""
+        for name in self._inputs:
+            if not (clip.folder / name).is_dir():
+                raise InputError(f"{clip.folder} has no {name}/ folder to take the {name} from")
+        config = load_config(self.config_file, self._settings(clip, {}))
+        check_scorable(clip, self._truth_folders(config), self.video)
+        return config
+
+    def score(self, sets: Sequence[Clip], trial: Trial, on_image: Callable[[], object] = lambda: None) -> Score:
         """Pooled over the sets. Clips are labelled side by side, and stills are dealt out among the threads."""
         stop, hands = Event(), 1 if self.video else _THREADS
 
         def tally_of(number: int, hand: int) -> Tally:
-            tally, indices = Tally(self.video), range(hand, len(sets[number].images), hands)
-            for frame in self._labelled(sets[number], number, indices, trial):
-                tally.add(*frame)
-                on_image()
-                if stop.is_set():
-                    break
+            tally = Tally(self.video)
+            with closing(_one_ahead(self._labelled(sets[number], number, hand, hands, trial))) as frames:
+                for frame in frames:
+                    tally.add_line(*frame)
+                    on_image()
+                    if stop.is_set():
+                        break
             return tally
 
         total, pool = Tally(), ThreadPoolExecutor(_THREADS)
@@ -83,32 +101,63 @@ class Evaluation:
         return total.score()
 
     def _labelled(
-        self, labelled: LabelledSet, number: int, indices: range, trial: Trial
-    ) -> Iterator[tuple[Contours, Contours, NDArray]]:
-        """What `Tally.add` takes, for each of these images."""
-        label = Labeler(config=self.config_file, settings=self._settings(trial.settings, edges=None))
-        ingest = self._ingest(labelled)
-        for index in indices:
-            path = labelled.images[index]
-            frame = ingest(Capture(read_image(path), name=path.name, seq=index))
-            edges = None if frame.edges is None else _as_contours(frame.edges.lines)
-            example = Example(frame.image, labelled.truth(path), edges, index, number if self.video else index)
-            example = trial.vary(example) if trial.vary else example
-            if frame.header.reset:
-                label.reset()
-            labels = label(example.image, edges=example.edges, name=path.name)
-            yield example.truth, labels.to_record()["contours"], to_gray(example.image)
+        self, clip: Clip, number: int, first: int, step: int, trial: Trial
+    ) -> Iterator[tuple[Truth, Mapping[str, Any], NDArray]]:
+        """What `Tally.add_line` takes, for every `step`th image."""
+        config = self.config_for(clip)
+        kinds, convert = self._truth_folders(config), PixelConverter()
+        # To be varied, an image and its edges have to be read before `Labeler` has them.
+        ingest = Ingest(*next(iter(config.sources.items())))
+        changes = {**trial.settings, "source.edges": None} if trial.vary else trial.settings
+        label = Labeler(config=self.config_file, settings=self._settings(clip, changes))
+        for capture in _one_ahead(clip.captures(first, step)):
+            if trial.vary:
+                frame = ingest(capture)
+                truth, index = clip.known(Path(capture.name), frame.header.size, kinds), frame.header.seq
+                edges = None if frame.edges is None else _as_contours(frame.edges.lines)
+                example = trial.vary(Example(frame.image, truth, edges, index, number if self.video else index))
+                if frame.header.reset:
+                    label.reset()
+                labels = label(example.image, edges=example.edges, stamp=capture.stamp)
+                yield example.truth, labels.to_record(), to_gray(example.image)
+            else:
+                labels = label(capture.image, stamp=capture.stamp, name=capture.name)
+                # Of two views side by side, the left is labelled.
+                gray = to_gray(convert(capture.image[:, : labels.width]))
+                yield clip.known(Path(capture.name), labels.size, kinds), labels.to_record(), gray
 
-    def _ingest(self, labelled: LabelledSet) -> Ingest:
-        """Reads the images and their edges as a run does, so that they can be varied before `Labeler` has them."""
-        edges = str(labelled.folder / "edges") if self.supplied else None
-        config = load_config(self.config_file, self._settings({}, edges))
-        return Ingest(*next(iter(config.sources.items())))
+    @property
+    def _inputs(self) -> list[str]:
+        return [*(["edges"] if self.supplied else []), *self.inputs]
 
-    def _settings(self, changes: Mapping[str, Any], edges: str | None) -> dict[str, Any]:
-        changed = {**changes, "source.edges": edges, "source.stills": not self.video}
+    def _truth_folders(self, config: Config) -> set[str]:
+        """Regions aren't scored against the objects that they were made from, and only objects have an order's ids."""
+        given = any(source.objects for source in config.sources.values())
+        has_own_regions = (given or config.regions.enabled) and "objects" not in self.inputs
+        applies = {"objects": has_own_regions, "order": given, "annotators": self.published}
+        return {kind for kind in TRUTH_FOLDERS if applies.get(kind, True)}
+
+    def _settings(self, clip: Clip, changes: Mapping[str, Any]) -> dict[str, Any]:
+        images = clip.folder / "images" if isinstance(clip, LabelledSet) else clip.folder
+        inputs = {f"source.{name}": str(clip.folder / name) for name in self._inputs}
+        changed = {
+            "source.uri": str(images),
+            "source.edges": None,
+            "source.stills": not self.video,
+            **inputs,
+            **changes,
+        }
         # Later keys win, so a changed key has to move to the end.
         return {key: value for key, value in self.settings.items() if key not in changed} | changed
+
+
+def _one_ahead(items: Iterator[_Item]) -> Generator[_Item, None, None]:
+    """Each item is made in another thread while the one before it is used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def _as_contours(lines: Polylines) -> Contours:

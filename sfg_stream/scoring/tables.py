@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from sfg_stream.scoring.tally import Score
 from sfg_stream.text.wording import printable
 
-_COLUMNS = ("accuracy", "coverage", "precision", "decided", "calibration")
 
-
-def score_table(heading: str, scores: Mapping[str, Score], video: bool) -> str:
-    columns = (*_COLUMNS, "flicker") if video else _COLUMNS
-    rows = ([name, *(_percent(getattr(score, column)) for column in columns)] for name, score in scores.items())
+def score_table(heading: str, scores: Mapping[str, Score]) -> str:
+    """A figure that no row has gets no column."""
+    figures = {name: vars(score) for name, score in scores.items()}
+    columns = [column for column in vars(Score()) if any(row[column] is not None for row in figures.values())]
+    rows = ([name, *(_rounded(row[column]) for column in columns)] for name, row in figures.items())
     return markdown_table([heading, *columns], rows)
 
 
@@ -23,5 +23,5 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
-def _percent(value: float | None) -> str:
+def _rounded(value: float | None) -> str:
     return "-" if value is None else f"{value:.1f}"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import find_objects, label
 
 from sfg_stream.scoring.matching import Contours, along
+from sfg_stream.scoring.tally import Truth
 from sfg_stream.vision.images import size_of, to_gray
 
 _NOISE_SIGMA = 10  # gray levels
@@ -24,7 +25,7 @@ _CROP_SHARE = 0.65  # of each side
 class Example:
     image: NDArray
     """uint8, gray or BGR."""
-    truth: Contours
+    truth: Truth
     edges: Contours | None
     index: int = 0
     """Its place in its set, which seeds the noise."""
@@ -55,8 +56,11 @@ def _cropped(example: Example) -> Example:
     whole = np.array(size_of(example.image))
     width, height = size = np.ceil(whole * _CROP_SHARE).astype(int)
     x, y = origin = (whole - size) * divmod(example.shot % 4, 2)
-    image = example.image[y : y + height, x : x + width]
-    return _moved(example, image, lambda points: points - origin, partial(_parts_inside, size=size))
+
+    def crop(picture: NDArray) -> NDArray:
+        return picture[y : y + height, x : x + width]
+
+    return _moved(example, crop(example.image), crop, lambda points: points - origin, partial(_parts_inside, size=size))
 
 
 def _resized(example: Example, pixels: int) -> Example:
@@ -65,13 +69,16 @@ def _resized(example: Example, pixels: int) -> Example:
     scale = math.sqrt(pixels / old.prod())
     new = np.maximum(1, np.rint(old * scale)).astype(int)
     image = cv2.resize(example.image, new.tolist(), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-    return _moved(example, image, lambda points: (points + 0.5) * new / old - 0.5)
+    nearest = partial(cv2.resize, dsize=new.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
+    return _moved(example, image, nearest, lambda points: (points + 0.5) * new / old - 0.5)
 
 
 def _on_its_side(example: Example) -> Example:
     last_row = example.image.shape[0] - 1
-    image = cv2.rotate(example.image, cv2.ROTATE_90_CLOCKWISE)
-    return _moved(example, image, lambda points: np.column_stack([last_row - points[:, 1], points[:, 0]]))
+    turn = partial(cv2.rotate, rotateCode=cv2.ROTATE_90_CLOCKWISE)
+    return _moved(
+        example, turn(example.image), turn, lambda points: np.column_stack([last_row - points[:, 1], points[:, 0]])
+    )
 
 
 def _upside_down(example: Example) -> Example:
@@ -81,17 +88,20 @@ def _upside_down(example: Example) -> Example:
 def _moved(
     example: Example,
     image: NDArray,
+    reshape: Callable[[NDArray], NDArray],
     move: Callable[[NDArray], NDArray],
     trim: Callable[[Mapping[str, Any]], Iterator[Mapping[str, Any]]] = lambda contour: iter([contour]),
 ) -> Example:
-    """`move` takes (n, 2) points into the new image. It doesn't mirror them, so every owner stays as it is."""
+    """`reshape` takes a picture of numbers to the new image, and `move` (n, 2) points. Neither mirrors the owners."""
 
-    def follow(contours: Contours) -> Contours:
-        moved = ({**each, "points": move(np.reshape(each["points"], (-1, 2)))} for each in contours)
-        return [part for contour in moved for part in trim(contour)]
+    def follow(contours: Contours | None) -> Contours | None:
+        moved = ({**each, "points": move(np.reshape(each["points"], (-1, 2)))} for each in contours or ())
+        return contours and [part for contour in moved for part in trim(contour)]
 
-    edges = None if example.edges is None else follow(example.edges)
-    return replace(example, image=image, truth=follow(example.truth), edges=edges)
+    old = example.truth
+    disparity, objects = (None if picture is None else reshape(picture) for picture in (old.disparity, old.objects))
+    truth = replace(old, contours=follow(old.contours), disparity=disparity, objects=objects)
+    return replace(example, image=image, truth=truth, edges=follow(example.edges))
 
 
 def _parts_inside(contour: Mapping[str, Any], size: NDArray) -> Iterator[Mapping[str, Any]]:
