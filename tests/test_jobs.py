@@ -1,4 +1,4 @@
-"""The programs in docs/jobs.md and docs/regions.md, run as printed on scenes whose answers are known."""
+"""The programs in jobs.md, regions.md and objects.md, run as printed on scenes whose answers are known."""
 
 import re
 
@@ -95,4 +95,22 @@ def test_the_front_layer_is_things_and_not_the_room(run, scenes):
         front, things = cut_out[..., 3] == 255, scene.objects > 1
         assert np.array_equal(cut_out[..., :3], scene.image)
         assert things[front].mean() > 0.9 and front[things].mean() > 0.4
-        assert np.median(scene.depth[front]) < np.median(scene.depth[things & ~front])
+        steps, crossings = scene.depth[:, 6:] - scene.depth[:, :-6], np.int8(front[:, :-6]) - front[:, 6:]
+        assert np.mean((steps * crossings)[crossings != 0] > 0) > 0.8
+
+
+def test_the_first_example_of_regions_lists_them_and_their_order(run, scenes):
+    variables, lines = run({"photo.png": scenes[0].image}, page="docs/regions.md")
+    regions, picture = variables["labels"].regions, variables["labels"].regions.id_map()
+    wall, thing = (np.bincount(picture[scenes[0].objects == number]).argmax() for number in (1, largest(scenes[0])))
+    assert f"{thing} is in front of {wall}" in lines and sum("layer" in line for line in lines) == len(regions)
+
+
+def largest(scene):
+    return np.bincount(scene.objects.ravel())[2:].argmax() + 2
+
+
+def test_the_first_example_of_objects_gives_their_order(run, scenes):
+    pictures = {"bin.png": scenes[0].image, "bin-masks.png": np.uint8(scenes[0].objects * (scenes[0].objects > 1))}
+    _, lines = run(pictures, page="docs/objects.md")
+    assert np.mean([f"{front} is in front of {behind}" in lines for front, behind in true_order(scenes[0])]) > 0.7

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -12,15 +13,17 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
+import msgpack
 import numpy as np
 import psutil
 import pytest
 
 import doc_examples
-from sfg_stream import InputError, Labeler, SfgError, Stamp, read_labels
+from sfg_stream import InputError, Labeler, SfgError, Stamp, read_labels, wire
 from sfg_stream.messages.labels import Labels
 from sfg_stream.vision.normals import left_normals
 from sfg_stream.vision.polylines import Polylines
+from support import ROOT, sfg
 
 
 @pytest.fixture(scope="module")
@@ -205,6 +208,7 @@ from sfg_stream import FrameSender
 from sfg_stream import read_labels
 (labels,) = read_labels("labels.jsonl")
 labels.to_arrays(), labels.to_dict(), labels.contours[:2][0].normals
+labels.boundary_mask(), labels.owner_mask(), labels.nearness()
 assert not {"cv2", "numba", "onnxruntime"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
@@ -213,10 +217,34 @@ assert not {"cv2", "numba", "onnxruntime"} & set(sys.modules)
 def test_the_examples_in_the_docs(labels, tmp_path):
     assert "frame 2, 320x240" in doc_examples.run(doc_examples.block("docs/python.md", "python"), "python", tmp_path)
     assert cv2.imread(str(tmp_path / "labelled.png")).shape == (240, 320, 3)
-    line = json.loads(doc_examples.block("docs/labels.md", "json"))
+    line = json.loads(doc_examples.block("docs/labels.md", "json", "version"))
     assert (list(line), list(line["contours"][0])) == (list(labels.to_dict()), list(labels.to_dict()["contours"][0]))
     (tmp_path / "labels.jsonl").write_text(json.dumps(line))
     assert doc_examples.run(doc_examples.block("docs/labels.md", "python"), "python", tmp_path) == "0 ['left']\n"
+
+
+def test_the_docs_show_regions_as_they_are_written_and_sent(frames):
+    labels, shown = Labeler("paper", regions=True)(frames[0]), doc_examples.block("docs/labels.md", "json", "outline")
+    assert all(list(row) == list(labels.to_dict()[name][0]) for name, (row,) in json.loads(shown).items())
+    page = (ROOT / "docs/wire-format.md").read_text().partition("### Regions")[2]
+    body = msgpack.unpackb(wire.encode("/", labels, "run", 0)[1])
+    for name, column in (*body["regions"].items(), *body["order"].items()):
+        kind = column.get("dtype", "") if isinstance(column, dict) else ""
+        assert re.search(rf"`{name}`[^|]*\| {kind}", page)
+
+
+def test_the_documented_cue_reads_a_further_picture(install_plugin):
+    install_plugin(doc_examples.block("docs/plugins.md", "py", "Warmer"), cues={"warmer": "Warmer"})
+    labeler, heat = Labeler("paper", settings={"cues.warmer": True}, stills=True), np.repeat([[35], [20]], 10, axis=0)
+    for picture, figure in ((heat, "left"), (heat[::-1], "right")):
+        labels = labeler(np.zeros((60, 80), np.uint8), edges=[[10, 30], [70, 30]], pictures={"heat": picture})
+        assert labels.contours[0].figure == figure
+
+
+def test_the_documented_nodes_pass_their_own_message(install_plugin, scene_set, labels):
+    install_plugin(doc_examples.block("docs/plugins.md", "py", "Clutter"), nodes={"one": "Counter", "two": "Display"})
+    options = "--preset=paper", "--set=nodes.one=true", "--set=nodes.two.placement=process"
+    assert sfg("run", scene_set / "images/00000.jpg", *options).stdout == f"0 {len(labels.occlusions)}\n"
 
 
 FORKING = """

@@ -1,4 +1,4 @@
-// Prints each frame's surest contour. Usage: subscribe [ENDPOINT]
+// Prints each frame's surest occlusion. Usage: subscribe [ENDPOINT]
 // The messages are described in docs/wire-format.md.
 
 #include <algorithm>
@@ -31,11 +31,15 @@ void describe(const Fields& labels) {
     const auto p_left = array<float>(contours.at("p_left"));
     const auto offsets = array<int32_t>(contours.at("offsets"));
     const auto points = array<float>(contours.at("points"));
+    // Below 0.5, a contour is more likely texture, paint or shadow. Some presets can't tell, and send nil.
+    const auto& judged = contours.at("p_occlusion");
+    const auto p_occlusion = judged.is_nil() ? std::vector<float>(id.size(), 1) : array<float>(judged);
     const auto sureness = [&](size_t i) { return std::max<double>(p_left.at(i), 1.0 - p_left.at(i)); };
 
     const size_t none = id.size();
     size_t best = none;
     for (size_t i = 0; i < id.size(); ++i) {
+        if (p_occlusion.at(i) < 0.5) continue;
         if (figure.at(i) != 0 && (best == none || sureness(i) > sureness(best))) best = i;
     }
     const auto source = labels.at("source").as<std::string>();

@@ -1,4 +1,4 @@
-// Prints each frame's surest contour. Usage: node subscribe.js [ENDPOINT]
+// Prints each frame's surest occlusion. Usage: node subscribe.js [ENDPOINT]
 // The messages are described in docs/wire-format.md.
 
 import { decode } from "@msgpack/msgpack";
@@ -14,9 +14,12 @@ function describe({ source, seq, contours }) {
   const [id, figure, pLeft, offsets, points] = ["id", "figure", "p_left", "offsets", "points"].map((name) =>
     array(contours[name]),
   );
+  // Below 0.5, a contour is more likely texture, paint or shadow. Some presets can't tell, and send null.
+  const pOcclusion = contours.p_occlusion && array(contours.p_occlusion);
   const sureness = (i) => Math.max(pLeft[i], 1 - pLeft[i]);
   let best = -1;
   for (let i = 0; i < id.length; i++) {
+    if (pOcclusion && pOcclusion[i] < 0.5) continue;
     if (figure[i] !== 0 && (best < 0 || sureness(i) > sureness(best))) best = i;
   }
   const summary = `${source} ${seq}: ${id.length} contours`;

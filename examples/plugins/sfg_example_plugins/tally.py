@@ -8,7 +8,7 @@ from sfg_stream.runtime.node import Node
 
 
 class Tally(Node):
-    """Prints how many contours of each frame have a clear owner."""
+    """Prints how many occlusions of each frame have a clear owner."""
 
     inputs = (topics.FIGURE_GROUND,)
 
@@ -17,5 +17,5 @@ class Tally(Node):
         self._margin = confidence - 0.5
 
     def receive(self, labels: Labels) -> None:
-        clear = abs(labels.contours.p_left - 0.5) >= self._margin
+        clear = abs(labels.occlusions.p_left - 0.5) >= self._margin
         print(f"frame {labels.seq}: {clear.sum()} of {len(clear)} contours are clear", flush=True)
