@@ -20,6 +20,11 @@ def chromium():
         yield playwright.chromium.launch(executable_path=program)
 
 
+def shown_seq(page):
+    expect(page.locator("#frame")).to_contain_text("frame")
+    return int(re.search(r"frame (\d+)", page.locator("#frame").text_content())[1])
+
+
 def address_in(lines):
     """The page's address, once the command has printed it."""
     said = []

@@ -43,15 +43,16 @@ class PreviewsNode(OutletNode):
         if self._playback:
             self.context.publisher.wait_for_subscribers()
             log.info("the file plays while the page is open")
-            self.serve_until(self._anyone_watching)
+            self.serve_until(lambda: all(tap.misses_none for tap in self._taps.values()))
         super().run()
         self.context.end(patience=_VIEWER_PATIENCE_SECONDS)
 
     def deliver_labels(self, delivery: wire.Delivery) -> None:
         if self._playback:
+            # The graph waits behind these labels, and the metronome starts afresh after the wait.
             self.serve_until(self._anyone_watching)
             due = self._metronomes[topics.source_of(delivery.topic)].due_at(delivery.message.stamp.seconds)
-            self.serve_until(lambda: time.monotonic() >= due)
+            self.serve_until(lambda: time.monotonic() >= due and self._anyone_watching())
         super().deliver_labels(delivery)
 
     def receive(self, message: Labels) -> None:

@@ -41,6 +41,11 @@ class Connection:
         for endpoint in self._endpoints:
             transport.dial(self.socket, endpoint)
 
+    @property
+    def is_up(self) -> bool:
+        self.check()
+        return bool(self._established)
+
     def receive(self, timeout_ms: float) -> list[zmq.Frame] | None:
         """Raises InputError if the keys don't fit, and MessageError for a message too large to take."""
         self.check()

@@ -52,7 +52,7 @@ class Previewer:
     def offer(self, frame: Frame, labels: Labels) -> None:
         """Never waits for a subscriber."""
         now, spent, topic = time.monotonic(), time.thread_time(), topics.preview(labels.source)
-        self._outlet.offer_if_wanted(self._encoder.number(topic, make_preview(frame, labels, self._config)))
+        self._outlet.offer(self._encoder(topic, make_preview(frame, labels, self._config)))
         interval = max(self._interval, (time.thread_time() - spent) / _SHARE_OF_A_CORE)
         # The slack lets a source of about this very rate through whole, despite its jitter.
         self._next_at[labels.source] = max(self._next_at[labels.source] + interval, now + interval / 2)

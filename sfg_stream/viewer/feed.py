@@ -19,13 +19,15 @@ class Status:
     problems: list[str] = field(default_factory=list)
     """Damage and gaps, for the page to list."""
     source_states: dict[str, SourceState] = field(default_factory=dict)
+    run: str = ""
+    """Changes whenever earlier positions lose their meaning."""
 
 
 @dataclass(frozen=True)
 class Shot:
     preview: Preview
     position: float
-    """Rises from frame to frame: seconds into a recording, or the time of arrival from a graph."""
+    """Rises from frame to frame: seconds into a recording, or a count of a graph's frames."""
 
 
 class Feed(Protocol):
@@ -33,8 +35,11 @@ class Feed(Protocol):
 
     def status(self) -> Status: ...
 
+    def span(self, source: str) -> tuple[float, float]:
+        """The positions between which frames can be had without waiting."""
+
     def after(self, source: str, position: float) -> Shot | None:
-        """A frame later than `position`: a recording's next, or a graph's newest. May wait briefly for one."""
+        """The first frame later than `position`. May wait briefly for one."""
 
     def before(self, source: str, position: float) -> Shot | None:
-        """The last frame earlier than `position`, if the feed keeps any."""
+        """The last frame earlier than `position`."""

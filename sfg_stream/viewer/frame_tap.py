@@ -18,9 +18,15 @@ class FrameTap:
     def __init__(self, context: Context, source: str) -> None:
         self._topic = topics.topic(source, topics.FRAMES)
         (ingest,) = (node for node in context.graph.nodes.values() if self._topic in node.outputs)
-        self._frames = Subscription(context.transport, [context.graph.endpoint(ingest)], context.spec.name, _QUEUE)
+        endpoints = [context.graph.endpoint(ingest)]
+        self._frames = Subscription(context.transport, endpoints, context.spec.name, _QUEUE, watched=True)
         self._pairing = Pairing()
         self._flowing = False
+
+    @property
+    def misses_none(self) -> bool:
+        """Whether every frame that is sent from now on will come."""
+        return self._flowing and (self._frames.connection is None or self._frames.connection.is_up)
 
     def let_flow(self, flowing: bool) -> None:
         if flowing != self._flowing:

@@ -26,6 +26,9 @@ class RecordedFeed:
     def status(self) -> Status:
         return self._status
 
+    def span(self, source: str) -> tuple[float, float]:
+        return 0, self._recording.duration
+
     def after(self, source: str, position: float) -> Shot | None:
         if (start := position + _INSTANT) > self._recording.duration:
             return None

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import errno
 import logging
+import math
 import os
 import socket
 import threading
@@ -38,7 +39,7 @@ _THREADS = 32
 @dataclass(frozen=True)
 class _Seek:
     source: str
-    direction: Literal["after", "before"]
+    direction: Literal["after", "before", "newest"]
     position: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
 
@@ -118,16 +119,20 @@ def _call(kind: type, answer: Callable[[Any], object]) -> Handler:
 
 
 def _frame(feed: Feed, seek: _Seek) -> dict[str, Any] | None:
-    shot = (feed.after if seek.direction == "after" else feed.before)(seek.source, seek.position)
+    shot = (feed.before if seek.direction == "before" else feed.after)(seek.source, seek.position)
+    if shot and seek.direction == "newest":
+        shot = feed.before(seek.source, math.inf)
     if shot is None:
         return None
-    preview = shot.preview
-    table = preview.labels.contours
-    return vars(preview.labels) | {
+    preview, labels = shot.preview, shot.preview.labels
+    return vars(labels) | {
         # Points to a hundredth of a pixel make half the text.
-        "contours": vars(table) | {"points": table.points.ravel().round(2)},
+        "contours": vars(labels.contours) | {"points": labels.contours.points.ravel().round(2), "xyz": None},
+        "regions": None if labels.regions is None else labels.regions.to_records(),
+        "order": None if labels.order is None else labels.order.to_records(),
         "jpeg": base64.b64encode(preview.jpeg).decode(),
         "view_size": preview.view_size,
         "analysis": preview.analysis,
         "position": shot.position,
+        "span": feed.span(seek.source),
     }

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shutil
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import cv2
@@ -14,13 +15,14 @@ import yaml
 from playwright.sync_api import expect
 
 import doc_examples
-from browsing import address_in, chromium, viewing
+from browsing import address_in, shown_seq, viewing
 from fake_camera import write_clip
 from sfg_stream import Labeler, topics, wire
 from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport
 from sfg_stream.messages import Preview
 from sfg_stream.messages.contours import ContourTable
+from sfg_stream.messages.regions import OrderTable, RegionTable
 from sfg_stream.vision.polylines import Polylines
 from stream_servers import MjpegServer
 from support import SFG, free_endpoint, free_port, wait_until
@@ -28,23 +30,6 @@ from support import SFG, free_endpoint, free_port, wait_until
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script raises, or if anything is fetched from elsewhere."""
-    opened, faults = browser.new_page(viewport={"width": 1100, "height": 700}), []
-    opened.on("pageerror", lambda error: faults.append(error))
-    opened.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(sent.url))
-    yield opened
-    opened.close()
-    assert not faults
 
 
 def colour_at(page, x, y, width=320):
@@ -65,10 +50,6 @@ def dot_colour(page):
     return page.evaluate("getComputedStyle(document.getElementById('state'), '::before').color")
 
 
-def shown_seq(page):
-    return int(re.search(r"frame (\d+)", page.locator("#frame").inner_text())[1])
-
-
 def known_preview():
     """Four lines that run down the frame, so that their left is the screen's right, and stripes beside the second."""
     image = np.full((240, 320), 60, np.uint8)
@@ -82,22 +63,54 @@ def known_preview():
         figure=np.int8([1, -1, 1, 1]),
         p_left=p_left,
         p_occlusion=np.float32([0.9, 0.8, 0.9, 0.2]),
+        advance=np.float32([0, -12, 0, 0]),
         cues={"anisotropy": np.float32([4, -4.39, 0.4, 4]), MARKUP: np.float32([0.6, 0.5, 0, 0.6])},
     )
     labels = replace(Labeler(preset="paper")(image), name=MARKUP, contours=table)
     return Preview(labels, cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 100])[1].tobytes(), (320, 240))
 
 
-def test_the_page_draws_filters_and_explains_known_labels(page):
-    endpoint, transport, topic = free_endpoint(), Transport(), topics.preview("camera")
-    outlet = Outlet(transport, endpoint, ["camera"], 0, ["camera"], lambda: False)
+def known_regions():
+    """A ring that covers the rest of the frame, hole included, and a level patch in the corner."""
+
+    def box(x0, y0, x1, y1):
+        return [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+
+    ring, hole, corner = box(130, 40, 230, 200), box(190, 100, 220, 140), box(260, 180, 319, 239)
+    regions = RegionTable(
+        (320, 240),
+        id=np.int64([7, 8, 9]),
+        age=np.uint32([4, 0, 0]),
+        layer=np.int32([0, 3, 3]),
+        covered=np.float32([0.04, 0.9, 0.1]),
+        area=np.int32([14800, 58400, 3600]),
+        box=np.int32([[130, 40, 230, 200], [0, 0, 320, 240], [260, 180, 320, 240]]),
+        rings=Polylines.of([ring, hole, box(0, 0, 319, 239), ring, hole, corner, corner], True),
+        ring_offsets=np.int32([0, 2, 6, 7]),
+    )
+    order = OrderTable(*np.int64([[7, 9], [8, 8]]), *np.float32([[0.93, 0.6], [0.9, 0.25], [660, 120]]))
+    return {"regions": regions, "order": order}
+
+
+@contextmanager
+def showing(page, preview):
+    """The page with this preview on it, from a graph that has since gone silent."""
+    endpoint, topic = free_endpoint(), topics.preview("camera")
     with viewing("view", endpoint) as (_, address):
-        page.goto(address)
-        wait_until(lambda: outlet.serve() or outlet.wants(topic))
-        outlet.offer(wire.encode(topic, known_preview(), "run", 0))
-        expect(page.locator("#count")).to_have_text("3 of 4")
-        transport.close()
+        with closing(Transport()) as transport:
+            outlet = Outlet(transport, endpoint, ["camera"], 0, ["camera"], lambda: False)
+            page.goto(address)
+            wait_until(lambda: outlet.serve() or outlet.wants(topic))
+            outlet.offer(wire.encode(topic, preview, "run", 0))
+            expect(page.locator("#count")).to_have_text("3 of 4")
+        yield
+
+
+def test_the_page_draws_filters_and_explains_known_labels(page):
+    with showing(page, known_preview()):
         expect(page.locator("#frame")).to_have_text(f"{MARKUP} · frame 0")
+        expect(page.get_by_label("Regions", exact=True)).to_be_hidden()
+        expect(page.locator("#legend")).to_contain_text("Gray: no side decided")
 
         def ribbons(x):
             """How much greener than the gray picture it is, on the screen's left and right of a line."""
@@ -106,14 +119,22 @@ def test_the_page_draws_filters_and_explains_known_labels(page):
         assert [ribbons(x) for x in (60, 120, 240)] == [[False, True], [True, False], [False, False]]
         assert colour_at(page, 61.2, 100)[1] > colour_at(page, 181.2, 100)[1] + 50, "surer should be lighter"
         page.get_by_label("Non-occlusions").check()
-        assert ribbons(240) == [False, True]
-        page.locator("#confidence").fill("70")
+        assert ribbons(240) == [False, False], "a non-occlusion has no side in front"
+        dashes = [colour_at(page, 240, y)[0] > 100 for y in np.arange(100, 108, 0.5)]
+        assert any(dashes) and not all(dashes)
+        expect(page.get_by_text("Dashed: not an occlusion")).to_be_visible()
+
+        click_at(page, 180, 100)
+        expect(page.locator("#contour-name")).to_have_text("Contour 12")
+        page.get_by_role("slider", name="Confidence").fill("70")
+        expect(page.locator("#inspector")).to_be_hidden()
         expect(page.locator("#count")).to_have_text("3 of 4")
         assert np.ptp(colour_at(page, 181.2, 100)) < 5
 
         click_at(page, 122, 100)
         expect(page.locator("#contour-name")).to_have_text("Contour 11")
         expect(page.locator("#verdict")).to_contain_text(re.compile("98%.*80%"))
+        expect(page.locator("#measures")).to_have_text("It is uncovering what lies behind, at 12 px a second.")
         expect(page.locator(".cue")).to_have_text(["anisotropy+4.39", f"{MARKUP}−0.50"])  # noqa: RUF001
         expect(page.locator(".side polyline")).to_have_count(4)
         front, behind = (float(text.split("=")[1]) for text in page.locator(".side p span").all_inner_texts())
@@ -123,6 +144,32 @@ def test_the_page_draws_filters_and_explains_known_labels(page):
         expect(page.locator("#state")).to_have_text("The graph doesn't answer")
         page.keyboard.press("Escape")
         expect(page.locator("#inspector")).to_be_hidden()
+
+
+def test_regions_are_tinted_by_layer_and_say_what_they_cover(page):
+    preview = known_preview()
+    with showing(page, replace(preview, labels=replace(preview.labels, **known_regions()))):
+        (front_red, _, front_blue), (hole_red, _, hole_blue) = colour_at(page, 160, 70), colour_at(page, 205, 120)
+        assert front_red > front_blue + 50 and hole_blue > hole_red + 30
+        lists = page.locator(".neighbours")
+
+        click_at(page, 160, 70)
+        expect(page.locator("#region")).to_contain_text(re.compile("Region 7.*Layer 0, and 4% likely", re.S))
+        expect(lists).to_have_text(["Region 8 93% sure", "", ""])
+        page.get_by_role("button", name="Region 8").click()
+        expect(lists).to_have_text(["", "Region 7 93% sure", "Region 9 75% sure"])
+        page.keyboard.press("r")
+        expect(page.locator("#region-name")).to_have_text("Region 7")
+        click_at(page, 205, 120)
+        expect(page.locator("#region-name")).to_have_text("Region 8")
+        click_at(page, 180, 70)
+        expect(page.locator("#inspector")).to_be_visible()
+        expect(page.locator("#region")).to_be_hidden()
+
+        page.keyboard.press("r")
+        page.get_by_label("Regions", exact=True).uncheck()
+        expect(page.locator("#region")).to_be_hidden()
+        assert np.ptp(colour_at(page, 160, 70)) < 5
 
 
 def test_live_sources_can_be_paused_rewound_and_switched(page, tmp_path):
@@ -183,6 +230,10 @@ def test_a_source_that_has_ended_or_is_offline_shows_its_own_state_and_no_other_
             camera.freeze()
             expect(state).to_have_text("No frames from this source")
             assert dot_colour(page) != green
+            before_the_outage = shown_seq(page)
+            camera.resume()
+            expect(state).to_have_text("Live")
+            wait_until(lambda: shown_seq(page) > before_the_outage + 2)
 
 
 def test_the_documented_recording_can_be_scrubbed_stepped_and_played(page, scene_set, tmp_path):

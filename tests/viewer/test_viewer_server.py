@@ -7,6 +7,7 @@ import socket
 import urllib.error
 import urllib.request
 from contextlib import closing
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ from sfg_stream.bus.outlet import Outlet
 from sfg_stream.bus.transport import Transport
 from sfg_stream.runtime.metronome import Metronome
 from sfg_stream.viewer.guard import refusal as guard_refusal
+from sfg_stream.viewer.history import History
 from stream_servers import MjpegServer
 from support import free_endpoint, read_labels, refusal, running, sfg, wait_until
 
@@ -166,7 +168,7 @@ def test_a_frozen_viewer_process_holds_up_no_file_run(squares, tmp_path):
 @pytest.mark.parametrize("node", ["previews", "gateway"])
 def test_playback_shows_a_file_from_its_start_in_step(squares, node):
     with viewing("run", squares, "--fps", 2, "--set", f"nodes.{node}.playback=true") as (_, address):
-        frame = wait_until(lambda: frame_after(address, 0))
+        frame = wait_until(lambda: frame_after(address, -1))
         assert frame["seq"] == 0
         for _ in range(2):
             frame = wait_until(lambda: frame_after(address, frame["position"]))  # noqa: B023
@@ -177,15 +179,26 @@ def test_one_viewer_follows_an_encrypted_replay_and_its_restart(scene_set, tmp_p
     endpoint, recording, keys = free_endpoint(), tmp_path / "run.mcap", tmp_path / "keys"
     sfg("keygen", keys, "laptop")
     sfg("run", scene_set / "images", "--preset", "paper", "--edges", scene_set / "edges", "--record", recording)
-    replay, position = ("replay", recording, "--loop", "--publish", endpoint, "--keys", keys / "graph.key"), 0
+    replay, runs = ("replay", recording, "--loop", "--publish", endpoint, "--keys", keys / "graph.key"), [""]
     with viewing("view", endpoint, "--keys", keys / "laptop.key") as (_, address):
         for start, end in ((0, 0.1), (0.3, 1)):
             with running(*replay, "--start", start, "--end", end):
-                while (frame := wait_until(lambda: frame_after(address, position)))["seq"] < 30 * start:  # noqa: B023
-                    position = frame["position"]
+                runs.append(wait_until(lambda: {json.loads(ask(f"{address}status", {})[1])["run"]} - {*runs}).pop())
+                frame = wait_until(lambda: frame_after(address, -1))
+                assert frame["seq"] >= 30 * start
                 assert frame["contours"]["origin"] and frame["seq"] <= 30 * end
                 if start:
                     assert "is encrypted" in refusal("topic", "list", endpoint)
+
+
+def test_the_history_is_bounded_and_its_positions_rise_through_a_loop():
+    history = History()
+    for seq in (5, 6, 9, 5, 6):
+        history.add(SimpleNamespace(labels=SimpleNamespace(seq=seq)), 20_000_000)
+    assert history.span == (9, 11)
+    assert [history.after(at).preview.labels.seq for at in (-1, 9, 10)] == [9, 5, 6]
+    assert history.before(11).position == 10
+    assert history.after(11) is history.before(9) is None
 
 
 def test_a_scripted_run_waits_for_no_page_and_says_what_to_do(scene_set):

@@ -9,4 +9,7 @@ export function element(tag, className, ...children) {
 }
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
+export const metres = (distance) => `${distance.toFixed(2)} m`;
+export const paragraphs = (...texts) => texts.filter(Boolean).map((text) => element("p", "", text));
+export const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

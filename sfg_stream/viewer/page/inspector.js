@@ -1,7 +1,7 @@
 // Why a contour got its label. Left and right depend on a direction that nobody sees, so this speaks of the ribbon.
 
 import { confidence, lengthOf, route } from "./contours.js";
-import { byId, element, percent } from "./dom.js";
+import { byId, element, metres, paragraphs, percent } from "./dom.js";
 
 const PLOT = { width: 220, height: 54 };
 // As in the cue, this gives a flat patch a ratio of 1.
@@ -12,7 +12,6 @@ export const lean = (contours, index) => (contours.p_left[index] >= 0.5 ? 1 : -1
 
 export function showContour(contours, index) {
   byId("inspector").hidden = index < 0;
-  byId("hint").hidden = index >= 0;
   if (index < 0) return;
   const decided = contours.figure[index] !== 0;
   const occlusion = contours.p_occlusion ? `, and ${percent(contours.p_occlusion[index])} that it is an occlusion` : "";
@@ -21,6 +20,7 @@ export function showContour(contours, index) {
   byId("confidence-figure").textContent = percent(confidence(contours, index));
   byId("verdict-words").textContent =
     (decided ? "that the ribbon's side is in front" : "for the likelier side, too little to call") + occlusion;
+  byId("measures").replaceChildren(...measures(contours.depth?.[index], contours.step?.[index], contours.advance[index]));
   const cues = Object.entries(contours.cues).map(([name, column]) => [name, lean(contours, index) * column[index]]);
   const full = Math.max(2, ...cues.map(([, evidence]) => Math.abs(evidence)));
   byId("cues").replaceChildren(...cues.map(([name, evidence]) => cueRow(name, evidence, full)));
@@ -49,6 +49,15 @@ export function showPatches(view, contours, index) {
 export function showNoPatches(reason) {
   byId("sides").replaceChildren();
   byId("patch-note").textContent = reason;
+}
+
+function measures(depth, step, advance) {
+  const speed = Math.round(Math.abs(advance));
+  return paragraphs(
+    Number.isFinite(depth) && `The side in front is ${metres(depth)} away.`,
+    Number.isFinite(step) && `The step in depth is ${metres(step)}.`,
+    speed && `It is ${advance > 0 ? "covering" : "uncovering"} what lies behind, at ${speed} px a second.`,
+  );
 }
 
 function cueRow(name, evidence, full) {

@@ -16,13 +16,15 @@ export function isStrained(reports) {
   return performance.now() - strain.at < STRAIN_MS;
 }
 
+export const ingestOf = (reports, source) => reports.find(({ node }) => [`${source}_ingest`, "ingest"].includes(node));
+
 export function showNodes(reports, source) {
   const nodes = reports.filter(({ node }) => node !== "viewer").map(smooth);
   smoothed = new Map(nodes.map((report) => [report.node, report]));
   nodes.sort((a, b) => rank(a) - rank(b) || a.node.localeCompare(b.node));
   byId("graph").hidden = !nodes.length;
   byId("nodes").replaceChildren(...nodes.map(row));
-  const ingest = smoothed.get(`${source}_ingest`) ?? smoothed.get("ingest");
+  const ingest = ingestOf(nodes, source);
   byId("headline").textContent = ingest ? `${milliseconds(ingest)} ms from frame to labels` : "";
 }
 

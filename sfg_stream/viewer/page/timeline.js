@@ -1,63 +1,26 @@
-// Where frames come from. A frame's `position` rises with time; `after` and `before` give null at either end.
+// Where frames come from. A frame's `position` rises with time, and its `span` is the positions that can be gone to.
 
 import { ask } from "./server.js";
 
-const HISTORY_BYTES = 64e6;
+export const [FIRST, LATEST] = [-1, 1e12];
 
-export class Recording {
+export class Timeline {
+  /** Whether there are no more frames to come. */
+  finished = false;
+  /** Whether the source sets its own pace, as a camera does. */
   live = false;
-  start = 0;
 
-  constructor(source, duration) {
-    this.source = source;
-    this.end = duration;
+  /** A recording's positions are seconds, and a graph's count frames. `key` names it from one page load to the next. */
+  constructor(source, recorded, key) {
+    Object.assign(this, { source, recorded, key });
   }
 
-  after(position) {
-    return ask("frame", { source: this.source, direction: "after", position });
+  /** `direction` is "before", "after" or "newest". Gives null if there is no such frame, or none yet. */
+  find(direction, position) {
+    return ask("frame", { source: this.source, direction, position });
   }
 
-  before(position) {
-    return ask("frame", { source: this.source, direction: "before", position });
-  }
-}
-
-/** A running graph. The latest frames that were shown are kept, to go back through. */
-export class Stream {
-  live = true;
-  #kept = [];
-  #bytes = 0;
-
-  constructor(source) {
-    this.source = source;
-  }
-
-  get start() {
-    return this.#kept[0]?.position ?? 0;
-  }
-
-  get end() {
-    return this.#kept.at(-1)?.position ?? 0;
-  }
-
-  async newest() {
-    const frame = await ask("frame", { source: this.source, direction: "after", position: this.end });
-    if (frame && frame.position > this.end) {
-      frame.contours.points = Float32Array.from(frame.contours.points);
-      this.#kept.push(frame);
-      this.#bytes += sizeOf(frame);
-      while (this.#bytes > HISTORY_BYTES && this.#kept.length > 1) this.#bytes -= sizeOf(this.#kept.shift());
-    }
-    return frame;
-  }
-
-  async after(position) {
-    return this.#kept.find((frame) => frame.position > position) ?? null;
-  }
-
-  async before(position) {
-    return this.#kept.findLast((frame) => frame.position < position) ?? null;
+  secondsOf({ position, stamp }) {
+    return this.recorded ? position : stamp.sec + stamp.nanosec / 1e9;
   }
 }
-
-const sizeOf = (frame) => frame.jpeg.length + frame.contours.points.byteLength + 100 * frame.contours.id.length;
