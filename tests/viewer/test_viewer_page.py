@@ -172,6 +172,23 @@ def test_regions_are_tinted_by_layer_and_say_what_they_cover(page):
         assert np.ptp(colour_at(page, 160, 70)) < 5
 
 
+def test_depth_is_shown_in_metres_where_there_is_any(page):
+    preview, found = known_preview(), known_regions()
+    depth, step = np.float32([[1.237, np.nan, 2, 2], [0.5, np.nan, 0, 0]])
+    contours = replace(preview.labels.contours, depth=depth, step=step, xyz=np.full((8, 3), np.nan, np.float32))
+    found["regions"] = replace(found["regions"], distance=np.float32([0.8, 3.5, np.nan]))
+    with showing(page, replace(preview, labels=replace(preview.labels, contours=contours, **found))):
+        click_at(page, 60, 100)
+        expect(page.locator("#measures p")).to_have_text([re.compile("is 1.24 m away"), re.compile("step.* 0.50 m")])
+        click_at(page, 120, 100)
+        expect(page.locator("#measures p")).to_have_text([re.compile("uncovering")])
+        click_at(page, 30, 100)
+        expect(page.locator("#region-words")).to_contain_text("3.50 m away")
+        expect(page.locator(".neighbours")).to_have_text(["", "Region 7 0.80 m · 93% sure", "Region 9 75% sure"])
+    with showing(page, replace(preview, labels=replace(preview.labels, depth_missing=True))):
+        expect(page.locator("#frame")).to_contain_text("frame 0 · no depth")
+
+
 def test_live_sources_can_be_paused_rewound_and_switched(page, tmp_path):
     with MjpegServer(fps=10) as first, MjpegServer([np.zeros((100, 200, 3), np.uint8)], fps=10) as second:
         config = tmp_path / "graph.yaml"

@@ -2,7 +2,7 @@
 
 import { byId, element } from "./dom.js";
 
-const STAGES = ["ingest", "contours", "sampler", "cues", "aggregator"];
+const STAGES = ["ingest", "contours", "sampler", "cues", "aggregator", "regions"];
 // A report covers a quarter of a second, which is too short to read a rate from.
 const SMOOTHING = 0.5;
 const STRAIN_MS = 15000;

@@ -47,7 +47,7 @@ export class Picture {
     context.globalAlpha = BRIGHTNESS;
     context.drawImage(image, -0.5, -0.5, frame.width, frame.height);
     context.lineJoin = "round";
-    this.#tintRegions(regions, region);
+    if (regions.length) this.#tintRegions(regions, frame);
     this.#drawContours(frame.contours, shown, selected < 0 ? 1 : 0.9, 1);
     if (selected >= 0) this.#drawContours(frame.contours, [selected], 1, 1.6);
     this.#tagRegions(regions, frame.order, region);
@@ -82,20 +82,19 @@ export class Picture {
     this.#context.setTransform(scaleX, 0, 0, scaleY, scaleX / 2, scaleY / 2);
   }
 
-  #tintRegions(regions, selected) {
+  #tintRegions(regions, { width, height }) {
     const context = this.#context;
-    context.save();
-    context.globalCompositeOperation = "lighter";
-    context.strokeStyle = "#fff";
-    context.lineWidth = 1 / this.zoom;
+    // The picture turns gray first, or a red thing at the back would pass for the front layer.
+    Object.assign(context, { globalAlpha: 1, globalCompositeOperation: "saturation" });
+    context.fillRect(-1, -1, width + 1, height + 1);
+    Object.assign(context, { globalCompositeOperation: "source-over", strokeStyle: "#fff", lineWidth: 1 / this.zoom });
     for (const region of regions) {
-      context.globalAlpha = selected && region !== selected ? TINT / 2 : TINT;
+      context.globalAlpha = TINT;
       context.fillStyle = LAYERS[Math.min(region.layer, LAYERS.length - 1)];
       this.#traceRings(region.outline).fill("evenodd");
       context.globalAlpha = TINT / 2;
       context.stroke();
     }
-    context.restore();
   }
 
   /** The selected region and its neighbours get their ids. With none selected, the larger ones get their distances. */
