@@ -31,6 +31,11 @@ _OUTPUTS = (
     ("~/overlay", Image, outputs.overlay, 1),
     ("~/markers", MarkerArray, outputs.markers, 1),
 )
+_REGION_OUTPUTS = (
+    ("~/region_ids", Image, outputs.region_ids, 1),
+    ("~/regions", PointCloud2, outputs.regions, 10),
+    ("~/order", PointCloud2, outputs.order, 10),
+)
 _DEPTH_PARAMETERS = {
     "depth": "The topic of the depth images",
     "right": "The topic of a stereo pair's right view",
@@ -55,13 +60,17 @@ class FigureGround(Node):
         for key, description in _DEPTH_PARAMETERS.items():
             if value := self._declare(key, "", description):
                 settings[f"source.{key}"] = value
-        source = next(iter(load_config(config or None, settings).sources.values()))
+        loaded = load_config(config or None, settings)
+        source = next(iter(loaded.sources.values()))
+        regions = self._declare(
+            "regions", loaded.regions.enabled, "Also close the contours into regions, and order them"
+        )
         settings |= {"source.depth": None, "source.right": None}
-        self._labeler = Labeler(preset or None, config=config or None, settings=settings)
+        self._labeler = Labeler(preset or None, config=config or None, settings=settings, regions=regions)
         overrides = QoSOverridingOptions.with_default_policies()
         self._outputs = [
             (self.create_publisher(kind, topic, depth, qos_overriding_options=overrides), build)
-            for topic, kind, build, depth in _OUTPUTS
+            for topic, kind, build, depth in (*_OUTPUTS, *(_REGION_OUTPUTS if regions else ()))
         ]
         self._camera = Camera(self, self._label, "-r image:=TOPIC", source.rectified or None)
         self._is_side_by_side = source.side_by_side
@@ -96,7 +105,9 @@ class FigureGround(Node):
         except InputError as error:
             self.get_logger().error(f"skipped an image: {error}", throttle_duration_sec=_COMPLAINT_SECONDS)
             return
-        result = outputs.Result(image.header, capture.image[:, : labels.width], labels, self._labeler.calibration)
+        metric = self._second is not None or self._is_side_by_side
+        picture = capture.image[:, : labels.width]
+        result = outputs.Result(image.header, picture, labels, self._labeler.calibration, metric)
         for publisher, build in wanted:
             publisher.publish(build(result))
 

@@ -1,9 +1,11 @@
 """Labels as stock ROS messages, each built from whole arrays. docs/ros.md describes them."""
 
 from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image, PointCloud2, PointField
@@ -14,21 +16,14 @@ from sfg_stream.messages.labels import Labels
 from sfg_stream.ros.pictures import ownership_map, strokes
 from sfg_stream.vision.calibration import Calibration
 
-_POINT = np.dtype(
-    [
-        *((name, "<f4") for name in ("x", "y", "z", "u", "v", "normal_u", "normal_v", "p_left", "p_occlusion")),
-        ("id", "<u4"),
-        ("age", "<u4"),
-        ("figure", "i1"),
-        ("closed", "u1"),
-    ],
-    align=True,
-)
-_DATATYPES = {"<f4": PointField.FLOAT32, "<u4": PointField.UINT32, "|i1": PointField.INT8, "|u1": PointField.UINT8}
-_FIELDS = [
-    PointField(name=name, offset=field[1], datatype=_DATATYPES[field[0].str], count=1)
-    for name, field in (_POINT.fields or {}).items()
-]
+_DATATYPES = {
+    "float32": PointField.FLOAT32,
+    "uint32": PointField.UINT32,
+    "int32": PointField.INT32,
+    "int8": PointField.INT8,
+    "bool": PointField.UINT8,
+}
+_MARKER_LIFETIME = Duration(sec=2)
 _LINE_PIXELS = 1.5
 _STAND_IN_POINT, _STAND_IN_COLOUR = (np.pi, np.e, -np.pi), (0.125, 0.25, 0.5, 1.0)
 
@@ -41,31 +36,60 @@ class Result:
     image: np.ndarray
     labels: Labels
     calibration: Calibration | None
+    metric: bool
+    """Whether the node was set up for depth. Its positions are then metres or NaN in every frame, and never rays."""
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         size = self.labels.size
         return (self.calibration.resized(*size) if self.calibration else Calibration.guessed(*size)).rays(pixels)
 
 
+def or_unknown(column: np.ndarray | None, *shape: int) -> np.ndarray:
+    return np.full(shape, np.nan, np.float32) if column is None else column
+
+
 def contours(result: Result) -> PointCloud2:
     table, columns = result.labels.contours, result.labels.to_arrays()
-    cloud = np.zeros(len(table.points), _POINT)
-    cloud["x"], cloud["y"], cloud["z"] = result.rays(table.points).T
-    cloud["u"], cloud["v"] = table.points.T
-    cloud["normal_u"], cloud["normal_v"] = columns["normals"].T
-    cloud["age"], cloud["closed"] = table.age[columns["contour"]], table.closed[columns["contour"]]
-    for name in ("id", "figure", "p_left", "p_occlusion"):
-        cloud[name] = columns[name]
-    return PointCloud2(
-        header=result.header,
-        height=1,
-        width=len(cloud),
-        fields=_FIELDS,
-        point_step=cloud.itemsize,
-        row_step=cloud.nbytes,
-        data=_data(cloud),
-        is_dense=True,
-    )
+    positions = or_unknown(table.xyz, len(table.points), 3) if result.metric else result.rays(table.points)
+    measures = {"advance": table.advance, "depth": table.depth, "step": table.step}
+    fields = {
+        **_split("xyz", positions.astype(np.float32)),
+        **_split("uv", table.points),
+        **_split(("normal_u", "normal_v"), columns["normals"].astype(np.float32)),
+        **{name: columns[name] for name in ("p_left", "p_occlusion", "id")},
+        "age": table.age[columns["contour"]],
+        "figure": columns["figure"],
+        "closed": table.closed[columns["contour"]],
+        **{name: or_unknown(column, len(table))[columns["contour"]] for name, column in measures.items()},
+    }
+    return _cloud(result.header, fields)
+
+
+def regions(result: Result) -> PointCloud2:
+    table = result.labels.regions
+    assert table is not None
+    distance = or_unknown(table.distance, len(table))
+    positions = result.rays((table.box[:, :2] + table.box[:, 2:] - 1) / 2) * (distance[:, None] if result.metric else 1)
+    fields = {
+        **_split("xyz", positions.astype(np.float32)),
+        "id": table.id.astype(np.int32),
+        **{name: getattr(table, name) for name in ("age", "layer", "covered", "area")},
+        **_split(("u0", "v0", "u1", "v1"), table.box),
+        "distance": distance,
+    }
+    return _cloud(result.header, fields)
+
+
+def order(result: Result) -> PointCloud2:
+    table = result.labels.order
+    assert table is not None
+    ids = {"front": table.front.astype(np.int32), "behind": table.behind.astype(np.int32)}
+    return _cloud(result.header, vars(table) | ids)
+
+
+def region_ids(result: Result) -> Image:
+    assert result.labels.regions is not None
+    return _image(result.header, result.labels.regions.id_map().astype(np.int32), "32SC1")
 
 
 def ownership(result: Result) -> Image:
@@ -78,20 +102,24 @@ def overlay(result: Result) -> Image:
 
 def markers(result: Result) -> bytes:
     """A serialised MarkerArray. rclpy would want an object per vertex, so the arrays go in over one stand-in."""
-    ends, colours = strokes(result.labels.contours, result.labels.size)
-    marker = Marker(header=result.header, ns="figure_ground", type=Marker.LINE_LIST)
+    ends, depths, colours = strokes(result.labels.contours, result.labels.size)
+    if not result.metric:
+        depths = np.ones_like(depths)
+    known = np.isfinite(depths).all(axis=1)
+    ends, depths, colours = ends[known], depths[known], colours[known]
+    marker = Marker(header=result.header, ns="figure_ground", type=Marker.LINE_LIST, lifetime=_MARKER_LIFETIME)
     if not len(ends):
         marker.action = Marker.DELETE
         return serialize_message(MarkerArray(markers=[marker]))
-    middle = np.array(result.labels.size) / 2
-    marker.scale.x = float(np.ptp(result.rays(middle + np.array([[0, 0], [_LINE_PIXELS, 0]]))[:, 0]))
+    across = result.rays(np.array(result.labels.size) / 2 + np.array([[0, 0], [_LINE_PIXELS, 0]]))[:, 0]
+    marker.scale.x = float(np.ptp(across) * np.median(depths))
     marker.color.a = 1.0
     marker.points = [Point(**dict(zip("xyz", _STAND_IN_POINT, strict=True)))]
     marker.colors = [ColorRGBA(**dict(zip("rgba", _STAND_IN_COLOUR, strict=True)))]
     # Every vertex adds a multiple of 8 bytes, which keeps the fields after these aligned.
     return serialize_message(MarkerArray(markers=[marker])).replace(
         _points_and_colours(np.array([_STAND_IN_POINT]), np.array([_STAND_IN_COLOUR])),
-        _points_and_colours(result.rays(ends.reshape(-1, 2)), colours.repeat(2, axis=0)),
+        _points_and_colours(result.rays(ends.reshape(-1, 2)) * depths.reshape(-1, 1), colours.repeat(2, axis=0)),
     )
 
 
@@ -101,9 +129,35 @@ def _points_and_colours(points: np.ndarray, colours: np.ndarray) -> bytes:
     return b"".join((count, points.astype(np.float64).tobytes(), count, colours.astype(np.float32).tobytes()))
 
 
+def _split(names: Iterable[str], rows: np.ndarray) -> dict[str, np.ndarray]:
+    return dict(zip(names, rows.T, strict=True))
+
+
+def _cloud(header: Header, fields: dict[str, np.ndarray]) -> PointCloud2:
+    layout = np.dtype([(name, column.dtype) for name, column in fields.items()], align=True)
+    rows = np.zeros(len(next(iter(fields.values()))), layout)
+    for name, column in fields.items():
+        rows[name] = column
+    return PointCloud2(
+        header=header,
+        height=1,
+        width=len(rows),
+        fields=[
+            PointField(name=name, offset=field[1], datatype=_DATATYPES[field[0].name], count=1)
+            for name, field in (layout.fields or {}).items()
+        ],
+        point_step=rows.itemsize,
+        row_step=rows.nbytes,
+        data=_data(rows),
+        is_dense=bool(np.isfinite(fields.get("z", 0)).all()),
+    )
+
+
 def _image(header: Header, pixels: np.ndarray, encoding: str) -> Image:
     height, width = pixels.shape[:2]
-    return Image(header=header, height=height, width=width, encoding=encoding, step=pixels[0].size, data=_data(pixels))
+    return Image(
+        header=header, height=height, width=width, encoding=encoding, step=pixels[0].nbytes, data=_data(pixels)
+    )
 
 
 def _data(values: np.ndarray) -> array:

@@ -31,8 +31,11 @@ def ownership_map(table: ContourTable, size: tuple[int, int]) -> np.ndarray:
     return image[1:-1, 1:-1]
 
 
-def strokes(table: ContourTable, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 2, 2) ends in pixels and (n, 4) RGBA: steps along each contour, and from each a tick into the figure."""
+def strokes(table: ContourTable, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Steps along each contour, and from each a tick into the figure.
+
+    Gives their (n, 2, 2) ends in pixels, the (n, 2) depths of those ends or NaN, and (n, 4) RGBA.
+    """
     table = _occlusions(table)
     step = max(size) / _STROKES_ACROSS
     places = sample(table, max(step, 2.0), _SMOOTHING)
@@ -42,7 +45,29 @@ def strokes(table: ContourTable, size: tuple[int, int]) -> tuple[np.ndarray, np.
     owned = table.figure[contour] != 0
     ends = np.concatenate((np.stack((middle - half, middle + half), 1), np.stack((middle, tip), 1)[owned]))
     confidence = abs(2 * table.p_left - 1)[np.concatenate((contour, contour[owned]))]
-    return ends, _UNSURE + confidence[:, None] * (_SURE - _UNSURE)
+    # Just short of a step's ends, since the end of one contour is as far along as the start of the next.
+    arcs = np.cumsum(places.lengths, dtype=float)[:, None] - places.lengths[:, None] * (0.99, 0.5, 0.01)
+    depths = _depths_along(table, arcs)
+    return (
+        ends,
+        np.concatenate((depths[:, ::2], depths[owned][:, [1, 1]])),
+        _UNSURE + confidence[:, None] * (_SURE - _UNSURE),
+    )
+
+
+def _depths_along(table: ContourTable, arcs: np.ndarray) -> np.ndarray:
+    """At these distances along all the contours laid end to end."""
+    if table.xyz is None or not len(table):
+        return np.full(arcs.shape, np.nan)
+    starts, stops = table.edges()
+    lengths = np.hypot(*(stops - starts).T)
+    reached = np.cumsum(lengths, dtype=float)
+    edge = np.searchsorted(reached, arcs).clip(max=len(lengths) - 1)
+    share = 1 - (reached[edge] - arcs) / np.maximum(lengths[edge], 1e-6)
+    contour = np.searchsorted(table.offsets, edge, side="right") - 1
+    following = np.where(edge + 1 == table.offsets[contour + 1], table.offsets[contour], edge + 1)
+    # Along a straight line in space, it is one over depth that changes evenly across the picture.
+    return 1 / ((1 - share) / table.xyz[edge, 2] + share / table.xyz[following, 2])
 
 
 def _occlusions(table: ContourTable) -> ContourTable:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +42,21 @@ def test_the_ownership_image_is_bright_on_the_side_in_front():
 def test_ticks_point_into_the_figure_whichever_way_a_contour_runs():
     line = [(10, 50), (90, 50)]
     for lines, p_left in (([line], [0.9]), ([line[::-1]], [0.1])):
-        ends, colours = strokes(table(lines, p_left), (800, 100))
+        ends, depths, colours = strokes(table(lines, p_left), (800, 100))
         assert sorted(set(ends[:, 1, 1].round(3))) == [42, 50]
-        assert len(colours) == len(ends) == 20
+        assert len(colours) == len(ends) == len(depths) == 20
+        assert np.isnan(depths).all()
+
+
+def test_strokes_lie_on_their_own_contour_in_space_and_have_no_depth_where_it_has_none():
+    lines = table([[(0, 10), (80, 10)], [(0, 50), (40, 50), (80, 50)], [(0, 90), (80, 90)]], [0.9] * 3)
+    xyz = np.float32([(0, 0, z) for z in (1, 4, 2, 2, np.nan, 7, 7)])
+    ends, depths, _ = strokes(replace(lines, xyz=xyz), (800, 100))
+    x, y = ends[:, 0].T
+    np.testing.assert_allclose(1 / depths[y == 10], 1 - 0.75 * ends[y == 10, :, 0] / 80, atol=1e-3)
+    np.testing.assert_allclose(depths[(y == 50) & (x < 39)], 2)
+    assert np.isnan(depths[(y == 50) & (x > 39)]).all()
+    np.testing.assert_allclose(depths[y == 90], 7)
 
 
 @pytest.mark.skipif(importlib.util.find_spec("rclpy") is not None, reason="ROS is installed here")

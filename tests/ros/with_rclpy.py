@@ -23,7 +23,7 @@ import rclpy
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, RegionOfInterest
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -153,7 +153,7 @@ def image(frame, index):
 
 def columns(cloud):
     """Read as any consumer would, from the message's own description."""
-    kinds = {1: "i1", 2: "u1", 6: "<u4", 7: "<f4"}
+    kinds = {1: "i1", 2: "u1", 5: "<i4", 6: "<u4", 7: "<f4"}
     layout = {field.name: (kinds[field.datatype], field.offset) for field in cloud.fields}
     rows = np.frombuffer(cloud.data, np.uint8).reshape(cloud.width, cloud.point_step)
     return {name: rows[:, at : at + int(kind[-1])].copy().view(kind).ravel() for name, (kind, at) in layout.items()}
@@ -199,6 +199,8 @@ def test_each_output_holds_what_labeler_gives_under_the_inputs_header(robot, fra
     for name in ("figure", "p_left", "p_occlusion"):
         np.testing.assert_array_equal(got[name], expected[name])
     assert (got["age"] == labels.contours.age[expected["contour"]]).all()
+    assert (got["advance"] == labels.contours.advance[expected["contour"]]).all() and got["advance"].any()
+    assert cloud.is_dense and np.isnan(got["depth"]).all()
     assert (got["closed"] == labels.contours.closed[expected["contour"]]).all()
     assert (np.stack((got["u"], got["v"]), 1) == expected["points"]).all()
     assert (np.stack((got["normal_u"], got["normal_v"]), 1) == expected["normals"]).all()
@@ -209,11 +211,110 @@ def test_each_output_holds_what_labeler_gives_under_the_inputs_header(robot, fra
     assert bytes(ownership.data) == ownership_map(labels.contours, labels.size).tobytes()
     assert bytes(overlay.data) == labels.draw(frames[2]).tobytes()
 
-    (marker,), (ends, colours) = markers.markers, strokes(labels.contours, labels.size)
+    (marker,), (ends, _, colours) = markers.markers, strokes(labels.contours, labels.size)
     drawn = np.array([(point.x, point.y) for point in marker.points]) * (500, 400) + (300, 200)
     np.testing.assert_allclose(drawn, ends.reshape(-1, 2), atol=1e-3)
     np.testing.assert_allclose([(c.r, c.g, c.b, c.a) for c in marker.colors], colours.repeat(2, 0), atol=1e-6)
     assert (marker.type, marker.action, marker.text, marker.pose.orientation.w) == (Marker.LINE_LIST, Marker.ADD, "", 1)
+    assert marker.lifetime.sec == 2
+
+
+def label_in_step(robot, camera, frames, topics):
+    """The node's answers to the third frame, and what a Labeler makes of the same three."""
+    robot.until(lambda: robot.reads_reliably(camera.topic_name))
+    robot.send_until(camera, image(np.zeros((480, 642, 3), np.uint8), -1), lambda: all(topics))
+    labeler = Labeler("paper", regions=True)
+    for index, frame in enumerate(frames[:3]):
+        answers = robot.answer(camera, image(frame, index), *topics)
+        labels = labeler(frame, stamp=Stamp.from_nanoseconds(START + index * 40_000_000))
+    assert len(labels.regions) > 2 and len(labels.order) > 2
+    return answers, labels
+
+
+def test_regions_and_their_order_come_as_stock_types(robot, frames):
+    kinds = {"region_ids": Image, "regions": PointCloud2, "order": PointCloud2}
+    topics = [robot.listen(kind, f"/figure_ground/{name}") for name, kind in kinds.items()]
+    with robot.labelling("ros", "--preset", "paper", "--regions"):
+        camera = robot.node.create_publisher(Image, "/image", 5)
+        (ids, regions, order), labels = label_in_step(robot, camera, frames, topics)
+
+    assert (ids.encoding, ids.step) == ("32SC1", 4 * 640)
+    got, pairs = columns(regions), columns(order)
+    # The blank frames that woke the node took the first ids.
+    taken = got["id"][0] - labels.regions.id[0]
+    expected = labels.regions.id_map(background=-taken) + taken
+    np.testing.assert_array_equal(np.frombuffer(ids.data, "<i4").reshape(480, 640), expected)
+    for name in ("age", "layer", "covered", "area"):
+        np.testing.assert_array_equal(got[name], getattr(labels.regions, name))
+    np.testing.assert_array_equal(got["id"] - taken, labels.regions.id)
+    np.testing.assert_array_equal(np.stack([got[name] for name in ("u0", "v0", "u1", "v1")], 1), labels.regions.box)
+    np.testing.assert_allclose(640 * got["x"] + 320, (got["u0"] + got["u1"]) / 2, atol=1e-3)
+    np.testing.assert_equal(pairs | {name: pairs[name] - taken for name in ("front", "behind")}, vars(labels.order))
+
+
+@pytest.mark.parametrize("topic", ["/lens/image_raw", "/lens/image_rect_color"])
+def test_rays_follow_the_lens_the_region_of_interest_and_binning(robot, frames, topic):
+    """A raw image has K and distortion, and a rectified one has P alone."""
+    k, p = (
+        np.array([[1500, 0, 990], [0, 1400, 720], [0, 0, 1.0]]),
+        np.array([[1200, 0, 940], [0, 1100, 760], [0, 0, 1.0]]),
+    )
+    d = [-0.3, 0.1, 0.002, -0.001, 0.0]
+    info = CameraInfo(width=1920, height=1440, binning_x=2, binning_y=2, distortion_model="plumb_bob", d=d)
+    info.k, info.p = k.ravel(), np.c_[p, np.zeros(3)].ravel()
+    info.roi = RegionOfInterest(x_offset=500, y_offset=100, width=1280, height=960)
+    robot.node.create_timer(0.1, partial(robot.node.create_publisher(CameraInfo, "/lens/camera_info", 5).publish, info))
+    clouds, camera = robot.listen(PointCloud2, "/figure_ground/contours"), robot.node.create_publisher(Image, topic, 5)
+    with robot.labelling("ros", "--preset", "paper", "--ros-args", "-r", f"image:={topic}"):
+
+        def is_calibrated():
+            return clouds and not np.allclose(640 * (got := columns(clouds[-1]))["x"] + 319.5, got["u"], atol=0.1)
+
+        robot.send_until(camera, image(frames[0], 0), is_calibrated)
+
+    got = columns(clouds[-1])
+    rays, still = np.stack([got[name] for name in "xyz"], 1).astype(float), np.zeros(3)
+    on_sensor = cv2.projectPoints(rays, still, still, *((k, np.array(d)) if "raw" in topic else (p, None)))[0][:, 0]
+    np.testing.assert_allclose((on_sensor - (500, 100) + 0.5) / 2 - 0.5, np.stack((got["u"], got["v"]), 1), atol=0.01)
+
+
+def test_with_depth_positions_are_metres_or_nan_and_never_rays(robot, frames):
+    camera, depth = (robot.node.create_publisher(Image, f"/{name}/image", 5) for name in ("colour", "depth"))
+    info = CameraInfo(width=640, height=480, k=[600.0, 0.0, 320.0, 0.0, 600.0, 240.0, 0.0, 0.0, 1.0])
+    robot.node.create_timer(
+        0.1, partial(robot.node.create_publisher(CameraInfo, "/colour/camera_info", 5).publish, info)
+    )
+    wall, numbers = np.full((480, 640), 2500, np.uint16), count()
+    wall[:, 400:] = 0
+    kinds = {"contours": PointCloud2, "regions": PointCloud2, "markers": MarkerArray}
+    topics = [robot.listen(kind, f"/figure_ground/{name}") for name, kind in kinds.items()]
+
+    def answers_with_positions():
+        index, data = next(numbers), array("B", wall.tobytes())
+        depth.publish(stamped(Image(height=480, width=640, encoding="16UC1", step=1280, data=data), index))
+        answers = robot.answer(camera, image(frames[0], index), *topics)
+        return np.isfinite(columns(answers[0])["z"]).any() and answers
+
+    arguments = "-r", "image:=/colour/image", "-p", "depth:=/depth/image", "-p", "regions:=true"
+    with robot.labelling("ros", "--preset", "paper", "--ros-args", *arguments):
+        robot.until(lambda: robot.reads_reliably("/colour/image") and robot.reads_reliably("/depth/image"))
+        robot.send_until(camera, image(frames[0], -1), lambda: all(topics))
+        cloud, regions, markers = wait_until(answers_with_positions)
+        without_depth, _, no_markers = robot.answer(camera, image(frames[0], next(numbers)), *topics)
+
+    got = columns(cloud)
+    known = np.isfinite(got["z"])
+    assert not cloud.is_dense and known[got["u"] < 300].any() and not known[got["u"] > 500].any()
+    np.testing.assert_allclose(got["z"][known], 2.5, rtol=0.01)
+    # Positions are rounded to a tenth of a millimetre.
+    np.testing.assert_allclose(got["x"][known], ((got["u"] - 320) / 600 * got["z"])[known], atol=1e-4)
+    assert np.nanmedian(got["depth"]) == pytest.approx(2.5, rel=0.01)
+    np.testing.assert_array_equal(columns(regions)["z"], columns(regions)["distance"])
+    assert np.nanmedian(columns(regions)["z"]) == pytest.approx(2.5, rel=0.01)
+    np.testing.assert_allclose([point.z for point in markers.markers[0].points], 2.5, rtol=0.01)
+    assert markers.markers[0].points
+    assert without_depth.width and np.isnan(columns(without_depth)["z"]).all()
+    assert no_markers.markers[0].action == Marker.DELETE
 
 
 def test_the_launch_files_node_takes_compressed_images_and_skips_bad_ones(robot, frames):
@@ -331,6 +432,7 @@ def test_each_kind_of_silence_is_explained(robot):
     [
         ("preset:=papr", "did you mean 'paper'"),
         ("preset:=3", "preset"),
+        ("regions:=some", "regions"),
         ("qos_overrides./image.subscription.reliability:=sure", "bad value 'sure'"),
     ],
 )
@@ -339,7 +441,7 @@ def test_a_bad_parameter_is_refused_in_one_line(argument, cause):
 
 
 def test_the_benchmark_measures_the_node_and_both_hops(scene_set):
-    command = [sys.executable, ROOT / "tools" / "benchmark_ros.py", scene_set / "images", "--preset", "paper"]
+    command = [sys.executable, ROOT / "tools" / "benchmark.py", "ros", scene_set / "images", "--preset", "paper"]
     figures = json.loads(subprocess.check_output([*command, "--frames", "10", "--hops", "10"]))
     assert figures["node"]["frames"] == 10
     assert figures["hop"]["rclpy"]["frames"] == figures["hop"]["bus"]["frames"] == 10

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sfg_stream.cli.options import config_options, depth_options, given_keys
+from sfg_stream.cli.options import config_options, depth_options, given_keys, regions_option
 from sfg_stream.errors import InputError, describe
 from sfg_stream.ros import FILES
 
@@ -21,6 +21,7 @@ class _WithRosArguments(click.Command):
 
 @click.command("ros", cls=_WithRosArguments, options_metavar="[OPTIONS] [--ros-args ...]")
 @config_options
+@regions_option
 @depth_options
 @click.option("--path", type=click.Choice(list(FILES)), help="Print where the launch file or Fast DDS profile is.")
 def command(
@@ -29,7 +30,7 @@ def command(
     settings: tuple[str, ...],
     path: str | None,
     ros_arguments: list[str],
-    **depth: Any,
+    **options: Any,
 ) -> None:
     """Label a ROS 2 image topic.
 
@@ -43,7 +44,7 @@ def command(
     from sfg_stream.config import parse_setting
     from sfg_stream.ros.node import run
 
-    run(ros_arguments, preset or "", str(config_file or ""), dict(map(parse_setting, settings)) | given_keys(depth))
+    run(ros_arguments, preset or "", str(config_file or ""), dict(map(parse_setting, settings)) | given_keys(options))
 
 
 def _require_ros() -> None:
