@@ -4,8 +4,14 @@ import ipaddress
 import re
 import socket
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from sfg_stream.errors import InputError
+
+Port = Annotated[int, Meta(ge=0, le=65535)]
+"""To listen on. 0 is any free one."""
 
 _TCP = re.compile(r"tcp://(?:\[([0-9A-Fa-f:.]+(?:%\w+)?)\]|([\w.-]+|\*)):(\d{1,5})", re.ASCII)
 
@@ -24,6 +30,10 @@ def is_loopback(host: str) -> bool:
     """Other names than localhost don't count, because what they stand for can change."""
     address = _ip_address(host)
     return address.is_loopback if address else host == "localhost"
+
+
+def url_of(scheme: str, host: str, port: int) -> str:
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
 def to_listen_on(endpoint: str) -> str:

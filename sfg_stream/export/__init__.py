@@ -1,0 +1,1 @@
+"""Results in other tools' formats. `parquet`, `foxglove` and `rerun` need the extra `export`."""
