@@ -29,6 +29,9 @@ services:
       - --preset=${PRESET:-default}
       - --publish=ipc:///run/sfg/labels
       - --wait-for=1
+      - --set=nodes.metrics.port=9464
+    healthcheck:
+      test: [CMD, python, -c, "import http.client as h; c = h.HTTPConnection('127.0.0.1', 9464); c.request('GET', '/health'); r = c.getresponse(); print(r.read().decode()); exit(r.status != 200)"]
     volumes:
       - bus:/run/sfg
       - ${MEDIA:-.}:/data:ro

@@ -12,7 +12,7 @@ import yaml
 
 import doc_examples
 from stream_servers import MjpegServer
-from support import ROOT, running
+from support import ROOT, free_port, running, wait_until
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
@@ -43,7 +43,7 @@ def test_the_documented_compose_command_gives_a_valid_project_that_opens_no_port
         assert not any(word.startswith("--host") or "tcp://" in word for word in service.get("command") or ())
 
 
-def test_the_health_check_passes_only_while_labels_flow(tmp_path):
+def test_the_health_checks_pass_only_while_labels_flow(tmp_path):
     endpoint = f"ipc://{tmp_path}/bus"
     environment = os.environ | {"SFG_ENDPOINT": endpoint}
 
@@ -54,17 +54,25 @@ def test_the_health_check_passes_only_while_labels_flow(tmp_path):
         return result.returncode
 
     assert health(0.2) == 1
-    verb, _, _, *options = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]["pipeline"]["command"]
-    options = [option.replace("ipc:///run/sfg/labels", endpoint) for option in options]
+    compose = (DOCKER / "compose.yaml").read_text().replace("9464", str(free_port()))
+    service = yaml.safe_load(compose.replace("ipc:///run/sfg/labels", endpoint))["services"]["pipeline"]
+    verb, _, _, *options = service["command"]
+
+    def composes_health():
+        return subprocess.run([sys.executable, *service["healthcheck"]["test"][2:]], capture_output=True).returncode
+
+    assert composes_health() == 1
     subscriber = [sys.executable, DOCKER / "subscriber.py"]
     with (
         MjpegServer(fps=10) as camera,
-        running(verb, camera.url, "--preset=paper", *options) as pipeline,
+        running(verb, camera.url, "--preset=paper", "--set=nodes.metrics.max_age=2", *options) as pipeline,
         psutil.Popen(subscriber, env=environment, stdout=subprocess.PIPE, text=True) as listener,
     ):
         try:
             assert health(60) == 0
+            wait_until(lambda: composes_health() == 0)
             camera.freeze()
+            wait_until(lambda: composes_health() == 1)
             # The frames under way come out first.
             assert any(health(1) == 1 for _ in range(10))
             assert pipeline.poll() is None
