@@ -114,6 +114,7 @@ class Footage:
 
     def __init__(self, path: Path) -> None:
         self.folder = path
+        """The file itself, under the name by which a set is known."""
         with closing(VideoFile(path)) as video:
             self._length = video.expected_frames or 0
 

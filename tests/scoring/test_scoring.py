@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from scoring_support import write_things
 from sfg_stream import Labeler
@@ -223,6 +224,24 @@ def test_files_as_people_save_them_score_the_same(labelled):
     for litter in (".DS_Store", "._00000.jpg", "Thumbs.db"):
         (folder / "images" / litter).write_text("litter")
     assert score_files([labelled]) == clean
+
+
+@pytest.mark.parametrize("form", ["palette", "16 bits", "colours"])
+def test_true_objects_are_told_apart_in_every_kind_of_png(form, tmp_path):
+    numbers = np.zeros(IMAGE.shape, np.uint8)
+    numbers[:100, :100], numbers[:100, 100:200] = 1, 2
+    colours = np.uint8([(0, 0, 0), (128, 0, 0), (0, 128, 0)])
+    picture = Image.fromarray(
+        {"palette": numbers, "16 bits": numbers * np.uint16(300), "colours": colours[numbers]}[form]
+    )
+    if form == "palette":
+        picture.putpalette(colours.tobytes())
+    for name, image in (("images", Image.fromarray(IMAGE)), ("objects", picture)):
+        (tmp_path / name).mkdir()
+        image.save(tmp_path / name / "a.png")
+    region = {"id": 1, "outline": [[[0, 0], [99, 0], [99, 99], [0, 99]]]}
+    (tmp_path / "labels").write_text(json.dumps({"name": "a.png", "contours": [], "regions": [region]}))
+    assert score_files([(tmp_path, tmp_path / "labels")]) == Score(iou=50, regions=1)
 
 
 def truth_text(points, owner):
