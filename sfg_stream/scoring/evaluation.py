@@ -42,7 +42,8 @@ class Trial:
 
 def ablations(config: Config) -> list[Trial]:
     """Without each cue, then each cue alone, leaving out what would repeat a row or have no cue at all."""
-    cues = list(config.cues)
+    has_depth = any(source.depth or source.right or source.side_by_side for source in config.sources.values())
+    cues = [cue for cue in config.cues if has_depth or cue != "depth"]
     without = [Trial(f"without {cue}", {f"cues.{cue}": False}) for cue in cues]
     alone = [Trial(f"{cue} alone", {f"cues.{other}": False for other in cues if other != cue}) for cue in cues]
     return (without if len(cues) > 1 else []) + (alone if len(cues) > 2 else [])

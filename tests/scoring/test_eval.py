@@ -83,11 +83,16 @@ def test_ablation_and_robustness_each_add_their_rows(clips):
 
 
 def test_three_cues_are_each_left_out_and_each_left_alone():
-    settings = {"preset": "paper", "cues.svm": True, "cues.shape": True}
+    settings = {"preset": "paper", "cues.svm": True, "cues.shape": True, "cues.depth": False}
     left = [set(load_config(None, settings | each.settings).cues) for each in ablations(load_config(None, settings))]
     assert [len(cues) for cues in left] == [2, 2, 2, 1, 1, 1]
     assert len(set(map(frozenset, left))) == 6
     assert ablations(load_config(None, {"preset": "paper"})) == []
+
+
+def test_depth_is_ablated_only_where_there_is_some(clips):
+    config = load_config(None, {"preset": "paper", "source.depth": str(clips)})
+    assert {trial.name for trial in ablations(config)} == {"without anisotropy", "without depth"}
 
 
 def bright_shape(seed):
