@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 
-# In gray levels, and as a share of the detail's energy. An edge that moves a third of a cell exceeds the share.
-_NOISE, _SHARE = 2.0, 0.1
+# Of the detail's energy. An edge that moves a third of a cell leaves more than this share unexplained.
+_SHARE = 0.1
+# Most of a fixed camera's picture is still, so what is usual there is noise. The bounds are in gray levels.
+_OVER_USUAL, _LEAST_NOISE, _MOST_NOISE = 4, 2.0, 8.0
 _AROUND = np.ones((9, 9), np.uint8)
 _WINDOW = (5, 5)
 _MOST_GAIN = 1.6
@@ -25,7 +27,8 @@ def changed(now: np.ndarray, before: np.ndarray) -> np.ndarray:
     # New exposure only scales the detail.
     gain = (shared / (old_energy + 1e-3)).clip(1 / _MOST_GAIN, _MOST_GAIN)
     unexplained = energy + gain * (gain * old_energy - 2 * shared)
-    return unexplained > _SHARE * energy + _NOISE**2
+    noise = np.clip(_OVER_USUAL * np.median(unexplained[::4, ::4]), _LEAST_NOISE**2, _MOST_NOISE**2)
+    return unexplained > _SHARE * energy + noise
 
 
 def spread(marked: np.ndarray) -> np.ndarray:

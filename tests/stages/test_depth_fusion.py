@@ -30,7 +30,7 @@ FLOOR = (1 / np.linspace(0.12, 0.8, 300, dtype=np.float32))[:, None].repeat(400,
 
 
 def sensed(depth, seed=0):
-    """As a stereo camera has it: fattened and ragged, with a shadow beside each step, and noise that grows with range."""
+    """As a stereo camera has it: fattened and ragged, shadowed beside each step, and noisier with range."""
     random, fat = np.random.default_rng(seed), cv2.erode(depth.astype(np.float32), np.ones((3, 3)))
     fat = np.where(cv2.resize(random.random((40, 50)), depth.shape[::-1]) > 0.5, cv2.erode(fat, np.ones((3, 3))), fat)
     noisy = 1 / (1 / fat + random.normal(0, 0.002 / np.median(depth), depth.shape))

@@ -32,7 +32,7 @@ class Motion:
 
     def __call__(self, samples: Samples) -> Reading:
         view, count = samples.view, len(samples)
-        if view.flow is None or view.camera_flow is None or view.previous is None:
+        if view.flow is None or view.camera_flow is None or view.previous is None or not view.flow.any():
             return self._reading(*np.zeros((2, count), np.float32))
         sides = beside(samples.positions, samples.normals, np.array([self.reach, -self.reach], np.float32))
         guesses = read_field(view.flow, sides, view.size).reshape(2, count, 2)

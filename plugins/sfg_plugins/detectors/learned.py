@@ -1,6 +1,8 @@
 """Boundaries from the network."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import cv2
@@ -19,6 +21,9 @@ from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.tracing import refine, smooth, trace
 
 _ZOOM = 2
+# A finer look places boundaries better, and a coarser one judges their owners better.
+_FINER, _COARSER, _COARSE_SHARES = 1.3, 0.72, np.array([0.3, 0.55, 0.55], np.float32)
+_MIRRORED = np.array([1, -1, 1], np.float32)
 _SHORTEST_PIECE = 3
 _SMOOTHING_PASSES = 3
 # Squared log-odds: an owner counts as clear from about the first, and nothing is less clear than the second.
@@ -39,11 +44,34 @@ class LearnedBoundaries(ViewNetwork):
     gap: Annotated[int, Meta(ge=0, le=10)] = 0
 
     _steady = None
+    _lines = Polylines.of([])
 
     def __call__(self, view: View) -> Polylines:
-        self._steady = steadied(self.maps(view), view, self._steady)
-        maps = view.maps["network"] = self._steady.maps
-        view.maps[BOUNDARY] = maps[..., 0] + NEARBY
+        earlier = self._steady
+        if view.header.reset and self.mirror is None and not view.header.shed:
+            self._steady, maps = None, self._first_look(view)
+        else:
+            self._steady = steadied(view, partial(self._look, view), earlier)
+            maps = self._steady.maps
+        view.maps.update({"network": maps, BOUNDARY: maps[..., 0] + NEARBY})
+        if earlier is None or maps is not earlier.maps:
+            self._lines = self._trace(maps)
+        return self._lines.rescaled((_ZOOM * maps.shape[1], _ZOOM * maps.shape[0]), view.size)
+
+    def _look(self, view: View, part: np.ndarray | None, pixels: float | None = None) -> np.ndarray:
+        if part is None:
+            return self.maps(view)
+        probe = copy(self)
+        probe.pixels = round(pixels or part.shape[0] * part.shape[1])
+        return probe.maps(replace(view, header=replace(view.header, shed=0), image=part, maps={}))
+
+    def _first_look(self, view: View) -> np.ndarray:
+        """A frame with no earlier ones to vote with is seen twice: more finely, and more coarsely in a mirror."""
+        fine = self._look(view, view.image, _FINER * self.pixels)
+        coarse = cv2.flip(self._look(view, cv2.flip(view.image, 1), _COARSER * self.pixels), 1) * _MIRRORED
+        return fine + _COARSE_SHARES * (cv2.resize(coarse, size_of(fine), interpolation=cv2.INTER_CUBIC) - fine)
+
+    def _trace(self, maps: np.ndarray) -> Polylines:
         log_odds, toward_x, toward_y = (
             cv2.resize(plane, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC) for plane in cv2.split(maps)
         )
@@ -54,4 +82,4 @@ class LearnedBoundaries(ViewNetwork):
         lines = refine(trace(crests(heights, log_odds >= self.threshold), _SHORTEST_PIECE, self.gap), heights)
         readings = read_field(maps, lines.points, size)
         lines = link(lines, readings[:, 0].copy(), readings[:, 1:].copy(), size, self.min_length)
-        return smooth(lines, _SMOOTHING_PASSES).rescaled(size, view.size)
+        return smooth(lines, _SMOOTHING_PASSES)

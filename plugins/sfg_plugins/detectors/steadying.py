@@ -1,7 +1,13 @@
-"""Keeping the network's maps still where the picture is still. Noise alone would redraw the contours in each frame."""
+"""Running the network only where there is news.
 
-from dataclasses import dataclass
+Before a fixed camera, the maps stay as they are wherever the picture does. That saves the work, and it steadies the
+contours, which noise alone would redraw in each frame.
+"""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
 import numpy as np
 
 from sfg_stream.messages import View
@@ -10,6 +16,14 @@ from sfg_stream.vision.images import resize, size_of, to_bgr
 
 # Log-odds. A boundary too faint to count as a change is still taken up, or dropped, once the network is this sure.
 _PRESENT, _ABSENT = 0.0, -4.0
+_FRAMES_BETWEEN_WHOLE_LOOKS = 60
+# In cells of the maps, each of which is two pixels of the network's input. A window follows the network's stride,
+# and takes in this much of the surroundings of a change.
+_PIXELS_PER_CELL, _BLOCK, _CONTEXT = 2, 16, 16
+_LARGEST_WINDOW = 0.7
+
+Look = Callable[[np.ndarray | None], np.ndarray]
+"""Gives the maps of a picture at that picture's own size, or of the whole view for None."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +31,49 @@ class SteadyMaps:
     maps: np.ndarray
     detail: np.ndarray
     """What the picture showed where and when each part of the maps was made, so that slow change adds up."""
+    shed: int
+    age: int = 0
+    """Frames since the network saw the whole view."""
 
 
-def steadied(maps: np.ndarray, view: View, earlier: SteadyMaps | None) -> SteadyMaps:
-    detail = detail_of(to_bgr(resize(view.image, size_of(maps))))
-    if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.maps.shape != maps.shape:
-        return SteadyMaps(maps, detail)
+def steadied(view: View, look: Look, earlier: SteadyMaps | None) -> SteadyMaps:
+    """Its `maps` are the very same array as `earlier`'s if nothing has changed."""
+    if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.shed != view.header.shed:
+        maps = look(None)
+        return SteadyMaps(maps, _detail(view, maps), view.header.shed)
+    detail = _detail(view, earlier.maps)
+    news, is_due = changed(detail, earlier.detail), earlier.age >= _FRAMES_BETWEEN_WHOLE_LOOKS
+    if not (is_due or news.any()):
+        return replace(earlier, age=earlier.age + 1)
+    windows = [] if is_due else _windows(news)
+    maps = _looked_again(view, look, earlier.maps, windows) if windows else look(None)
     now, before = maps[..., 0], earlier.maps[..., 0]
     contradicted = (np.maximum(now, before) > _PRESENT) & (np.minimum(now, before) < _ABSENT)
-    share = spread(changed(detail, earlier.detail) | contradicted)
-    return SteadyMaps(earlier.maps + share * (maps - earlier.maps), earlier.detail + share * (detail - earlier.detail))
+    # A window's rim lacks its surroundings, so only a whole look may contradict.
+    share = spread(news if windows else news | contradicted)
+    maps, detail = (old + share * (new - old) for old, new in ((earlier.maps, maps), (earlier.detail, detail)))
+    return SteadyMaps(maps, detail, view.header.shed, earlier.age + 1 if windows else 0)
+
+
+def _detail(view: View, maps: np.ndarray) -> np.ndarray:
+    return detail_of(to_bgr(resize(view.image, size_of(maps))))
+
+
+def _windows(news: np.ndarray) -> list[tuple[slice, slice]]:
+    """Whole blocks around each patch of news; none if they would come to most of the view."""
+    (height, width), around = news.shape, np.ones((2 * _CONTEXT + 1,) * 2, np.uint8)
+    boxes = cv2.connectedComponentsWithStats(cv2.dilate(news.view(np.uint8), around))[2][1:, :4]
+    low = boxes[:, :2] // _BLOCK * _BLOCK
+    high = np.minimum(-(-(boxes[:, :2] + boxes[:, 2:]) // _BLOCK) * _BLOCK, (width, height))
+    if (high - low).prod(axis=1).sum() > _LARGEST_WINDOW * news.size:
+        return []
+    return [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in np.hstack((low, high)).tolist()]
+
+
+def _looked_again(view: View, look: Look, maps: np.ndarray, windows: list[tuple[slice, slice]]) -> np.ndarray:
+    maps, (width, height) = maps.copy(), size_of(maps)
+    picture = resize(view.image, (_PIXELS_PER_CELL * width, _PIXELS_PER_CELL * height))
+    for window in windows:
+        pixels = tuple(slice(_PIXELS_PER_CELL * cells.start, _PIXELS_PER_CELL * cells.stop) for cells in window)
+        maps[window] = cv2.resize(look(picture[pixels]), size_of(maps[window]))
+    return maps
