@@ -10,7 +10,7 @@ from sfg_stream.errors import InputError
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.header import Header
 from sfg_stream.messages.regions import OrderTable, RegionTable
-from sfg_stream.vision.filling import band
+from sfg_stream.vision.filling import around, band
 
 FILE_VERSION = 1
 
@@ -31,8 +31,7 @@ class Labels(Header):
 
     def boundary_mask(self, radius: float = 3) -> np.ndarray:
         """A boolean picture of the pixels within `radius` of an occlusion."""
-        table = self.occlusions
-        return band(table, np.full(len(table), -radius), np.full(len(table), radius), self.size)
+        return around(self.occlusions, radius, self.size)
 
     def owner_mask(self, width: float = 3) -> np.ndarray:
         """A boolean picture of a band along each occlusion, on the side that is in front."""

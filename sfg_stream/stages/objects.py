@@ -13,7 +13,7 @@ from sfg_stream.vision.flooding import flood
 from sfg_stream.vision.images import size_of
 
 # As a share of the view's diagonal.
-_WIDEST_GAP = 0.013
+_WIDEST_GAP = 0.018
 # A mask that lies this much within larger ones is a thing in front of them, and not an error of theirs.
 _NESTED = 0.7
 # A surface belongs to a box that holds this much of it.

@@ -30,10 +30,13 @@ class Pairs(NamedTuple):
     lengths: np.ndarray
 
 
-def order(picture: np.ndarray, arcs: Arcs, contours: ContourTable, size: tuple[int, int], reach: float) -> Pairs:
+def order(
+    picture: np.ndarray, arcs: Arcs, contours: ContourTable, size: tuple[int, int], reach: float, distinct: float
+) -> Pairs:
     """`picture` numbers the regions from 1, and `arcs` are its borders. `contours` are those of a frame of `size`.
 
-    A contour speaks of the two regions that lie `reach` pixels to its sides.
+    A contour speaks of the two regions that lie `reach` pixels to its sides. `distinct` is the probability that
+    a border is more than paint, before the contours are heard.
     """
     shared = np.flatnonzero(arcs.sides.min(axis=1) > 0)
     keys, pair_of_arc = np.unique(pair_keys(arcs.sides[shared, 0], arcs.sides[shared, 1]), return_inverse=True)
@@ -48,7 +51,7 @@ def order(picture: np.ndarray, arcs: Arcs, contours: ContourTable, size: tuple[i
     log_odds += _CONVEXITY * _intrusions(arcs, shared, pair_of_arc, first)
 
     is_step = abs(log_odds) / (abs(log_odds) + _HALF_LEVEL)
-    p_occlusion = (weight / np.maximum(seen, 0.7 * lengths)).clip(max=1) * is_step
+    p_occlusion = (distinct + (1 - distinct) * (weight / np.maximum(seen, 0.7 * lengths)).clip(max=1)) * is_step
     fronts, behinds = np.where(log_odds >= 0, (first, second), (second, first)) - 1
     columns = fronts, behinds, probability(abs(log_odds)), p_occlusion, lengths
     return Pairs(*(column[lengths >= _SHORTEST_BORDER] for column in columns))

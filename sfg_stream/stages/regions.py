@@ -21,6 +21,9 @@ from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.rings import Arcs, arcs_of, rings_of, thinned
 from sfg_stream.vision.tracing import smooth
 
+# One of the user's objects is seldom paint on another, even where it rests on it and leaves no step in depth.
+_OBJECTS_ARE_DISTINCT = 0.8
+
 
 class _State(NamedTuple):
     found: RegionMemory | None = None
@@ -53,7 +56,8 @@ class RegionFinder(Stage):
         if labels.reset:
             self.state = _State(next_id=self.state.next_id)
         regions = self._supplied(labelled.objects) if labelled.objects else self._found(view, labels.contours)
-        pairs = order(regions.picture, regions.borders, labels.contours, labels.size, regions.reach)
+        distinct = _OBJECTS_ARE_DISTINCT if labelled.objects else 0.0
+        pairs = order(regions.picture, regions.borders, labels.contours, labels.size, regions.reach, distinct)
         scale = labels.width / regions.picture.shape[1]
         columns = (
             column.astype(np.float32) for column in (pairs.p, pairs.p_occlusion, (pairs.lengths * scale).round(1))
@@ -102,7 +106,9 @@ def _table(regions: _Regions, pairs: Pairs, size: tuple[int, int]) -> RegionTabl
 
     hidden = np.concatenate((pairs.behinds, pairs.fronts))
     chances = np.concatenate((pairs.p_occlusion * pairs.p, pairs.p_occlusion * (1 - pairs.p)))
-    clear = np.exp(np.bincount(hidden, np.log1p(-chances.clip(max=1 - 1e-6)), count))
+    # Neighbours are often parts of one thing, so their chances don't add up.
+    covered = np.zeros(count, np.float32)
+    np.maximum.at(covered, hidden, chances)
     steps = pairs.p_occlusion >= 0.5
     weights = (pairs.p_occlusion * (2 * pairs.p - 1) * np.sqrt(pairs.lengths))[steps]
     return RegionTable(
@@ -110,7 +116,7 @@ def _table(regions: _Regions, pairs: Pairs, size: tuple[int, int]) -> RegionTabl
         id=regions.ids,
         age=regions.ages,
         layer=layers_of(count, pairs.fronts[steps], pairs.behinds[steps], weights),
-        covered=(1 - clear).astype(np.float32),
+        covered=covered,
         area=np.bincount(owner, areas_of(rings), count).round().clip(0).astype(np.int32),
         box=boxes,
         rings=rings,

@@ -27,6 +27,23 @@ def areas_of(rings: Polylines) -> np.ndarray:
     return np.add.reduceat(x1 * y0 - x0 * y1, rings.offsets[:-1]) / 2
 
 
+def around(lines: Polylines, radius: float, size: tuple[int, int]) -> np.ndarray:
+    """A boolean picture of the pixels whose centre is within `radius` of a line."""
+    (width, height), radius = size, min(radius, float(sum(size)))
+    lines = lines.clipped(size, radius + 2)
+    x, y = np.concatenate((lines.points, steps_along(lines, 1.0)[0])).T
+    # Each point marks a run in each row, as +1 where it starts and -1 past its end.
+    changes = np.zeros(height * (width + 1), np.int32)
+    for shift in range(-int(radius) - 1, int(radius) + 2):
+        row = y.round() + shift
+        squared = radius**2 - (row - y) ** 2
+        reached = (squared >= 0) & (row >= 0) & (row < height)
+        half, start = np.sqrt(squared[reached]), row[reached].astype(int) * (width + 1)
+        for column, change in ((np.ceil(x[reached] - half), 1), (np.floor(x[reached] + half) + 1, -1)):
+            np.add.at(changes, start + column.clip(0, width).astype(int), np.int32(change))
+    return changes.reshape(height, -1).cumsum(axis=1, dtype=np.int32)[:, :-1] > 0
+
+
 def band(lines: Polylines, nearest: np.ndarray, farthest: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """A boolean picture of what lies from `nearest` to `farthest` pixels to the left of each line."""
     (width, height), picture = size, np.zeros((size[1] + 2, size[0] + 2), bool)

@@ -104,3 +104,27 @@ def test_a_closed_outline_tells_its_velocity():
     labeler = Labeler()
     rim = [on_the_ball(labeler(ball(x)), x) for x in range(150, 190, 3)][-1]
     assert rim.velocity == pytest.approx((90, 0), abs=15) and abs(rim.advance) < 15
+
+
+def test_a_ball_that_turns_up_before_a_fixed_camera_is_found_at_once_and_goes_at_once():
+    labeler, empty = Labeler(), GROUND[:, :400]
+    frames = [empty] * 5 + [ball()] * 2 + [empty] * 2
+    found = [on_the_ball(labeler(noisy(frame, seed))) is not None for seed, frame in enumerate(frames)]
+    assert found == [False] * 5 + [True] * 2 + [False] * 2
+
+
+def test_a_ball_that_fades_in_is_found():
+    labeler = Labeler()
+    for seed, share in enumerate(np.linspace(0, 1, 50)):
+        labels = labeler(noisy(share * ball() + (1 - share) * GROUND[:, :400], seed))
+    assert on_the_ball(labels) is not None
+
+
+def test_a_ball_that_creeps_is_followed():
+    labeler = Labeler()
+    for step in range(50):
+        shift = np.array([[1, 0, step / 10], [0, 1, 0]])
+        crept = cv2.warpAffine(ball(), shift, SIZE, borderMode=cv2.BORDER_REFLECT)
+        labels = labeler(noisy(np.where(np.hypot(*np.ogrid[-150:150, -200:200]) < 70, crept, ball()), step))
+    rim = on_the_ball(labels, 205).points
+    assert abs(rim[:, 0].max() - 255) < 1.5 and abs(rim[:, 0].min() - 155) < 1.5

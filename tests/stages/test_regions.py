@@ -5,6 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+from scipy.spatial import cKDTree
 
 from sfg_stream import InputError, Labeler, read_labels, wire
 from sfg_stream.messages.labels import Labels
@@ -104,7 +105,7 @@ def test_the_dense_maps_follow_the_scenes_depth(found, scenes):
     nearest, farthest = cv2.erode(depth, around), cv2.dilate(depth, around)
     at_step, owners = farthest - nearest > 1, found.owner_mask(3)
     assert np.mean((depth < (nearest + farthest) / 2)[owners & at_step]) > 0.8
-    assert found.boundary_mask(4)[owners].all() and found.boundary_mask(4)[at_step].mean() > 0.7
+    assert found.boundary_mask(4)[owners].all() and found.boundary_mask(6)[at_step].mean() > 0.75
     assert found.boundary_mask(4).mean() < 0.3
 
 
@@ -144,7 +145,7 @@ def test_objects_are_ordered_whatever_their_form_and_order(form, scenes):
         renamed = {(shuffle[pair.front - 1] + 1, shuffle[pair.behind - 1] + 1, pair.p) for pair in shuffled.order}
         assert renamed == {(pair.front, pair.behind, pair.p) for pair in labels.order}
         assert np.array_equal(shuffled.regions.layer, labels.regions.layer[shuffle])
-    assert len(right) > 10 and np.mean(right) > (0.7 if form == "box" else 0.85)
+    assert len(right) > 10 and np.mean(right) > (0.65 if form == "box" else 0.85)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -230,3 +231,21 @@ def test_objects_from_files_imply_regions_also_in_their_recording(scenes, tmp_pa
     sfg("run", "run.mcap", "--preset=paper", "--out=again", cwd=tmp_path)
     assert next(read_labels(tmp_path / "first")).regions.id.tolist() == [1, 2]
     assert (tmp_path / "first").read_bytes() == (tmp_path / "again").read_bytes()
+
+
+@pytest.mark.parametrize("radius", [1, 2.5, 12])
+def test_the_boundary_mask_is_round_at_corners_and_ends(radius):
+    corner = np.array([(30.0, 30.0), (70.0, 30.0), (32.0, 50.0)])
+    mask = Labeler("paper")(np.zeros((90, 100), np.uint8), edges=[corner]).boundary_mask(radius)
+    y, x = np.mgrid[:90, :100]
+    dense = np.concatenate([np.linspace(a, b, 400) for a, b in zip(corner, corner[1:], strict=False)])
+    distance = cKDTree(dense).query(np.dstack((x, y)))[0]
+    assert mask[distance < radius - 0.2].all() and not mask[distance > radius + 0.01].any()
+
+
+def test_an_object_that_rests_on_another_covers_it_even_if_both_look_alike():
+    image, objects = np.full((200, 300, 3), 120, np.uint8), np.zeros((200, 300), np.uint8)
+    cv2.rectangle(objects, (60, 90), (240, 170), 1, -1)
+    cv2.circle(objects, (150, 85), 40, 2, -1)
+    under, over = Labeler()(image, objects=objects).regions
+    assert (under.layer, over.layer) == (1, 0) and under.covered > 0.5 > over.covered

@@ -22,7 +22,7 @@ from sfg_stream.vision.tracing import refine, smooth, trace
 
 _ZOOM = 2
 # A finer look places boundaries better, and a coarser one judges their owners better.
-_FINER, _COARSER, _COARSE_SHARES = 1.3, 0.72, np.array([0.3, 0.55, 0.55], np.float32)
+_FINER, _COARSER, _COARSE_SHARES = 1.6, 0.72, np.array([0.15, 0.55, 0.55], np.float32)
 _MIRRORED = np.array([1, -1, 1], np.float32)
 _SHORTEST_PIECE = 3
 _SMOOTHING_PASSES = 3
