@@ -37,6 +37,7 @@ class Labeler:
         *,
         config: Path | str | Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
+        model: Path | str | None = None,
         regions: bool | None = None,
         stills: bool | None = None,
         fps: float | None = None,
@@ -45,9 +46,12 @@ class Labeler:
         calibration: Calibration | Path | str | None = None,
         depth_scale: float | None = None,
     ) -> None:
+        if model is not None and preset in ("paper", "classic"):
+            raise InputError(f"the {preset} preset uses no network, so model= doesn't go with it")
         self._calibration = calibration if isinstance(calibration, Calibration) else None
         options: dict[str, Any] = {
             "preset": preset,
+            "cues.learned.model": None if model is None else str(model),
             "regions.enabled": regions,
             "source.stills": stills,
             "source.fps": fps,

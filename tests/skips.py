@@ -12,6 +12,8 @@ def excuses():
     """Part of each reason for which a test may be skipped on this machine."""
     # CI has no GPU.
     yield "NVIDIA GPU"
+    # CI installs PyTorch only where its CPU build is at hand, since the other takes gigabytes.
+    yield "the adapt extra"
     # The data's licences keep it out of the repository, so a fresh clone has none.
     if not (ROOT.parent / "shared").exists():
         yield from ("on real photos", "reference scorer")

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from sfg_stream.errors import InputError
+
 if TYPE_CHECKING:
     from sfg_stream.config import Config
 
@@ -26,15 +28,35 @@ _SOURCE_OPTIONS = (
 
 
 def config_options(command: Command) -> Command:
-    """Adds `preset`, `config_file` and `settings`."""
+    """Adds `preset`, `config_file` and `settings`. `--model` arrives among the settings."""
     options = (
-        click.option("--preset", metavar="paper|classic|default", help="Which cues to use.  [default: default]"),
+        click.option(
+            "--preset", is_eager=True, metavar="paper|classic|default", help="Which cues to use.  [default: default]"
+        ),
         click.option("--config", "config_file", type=Path, metavar="GRAPH.yaml", help="Settings and placement."),
-        click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="One key of the config."),
+        click.option(
+            "--model",
+            is_eager=True,
+            expose_value=False,
+            callback=lambda context, _, model: context.meta.update(model=model),
+            metavar="default|FILE.onnx",
+            help="The default preset's network.",
+        ),
+        click.option(
+            "--set", "settings", multiple=True, callback=_with_model, metavar="KEY=VALUE", help="One key of the config."
+        ),
     )
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def _with_model(context: click.Context, _option: click.Parameter, settings: tuple[str, ...]) -> tuple[str, ...]:
+    if (model := context.meta.get("model")) is None:
+        return settings
+    if context.params["preset"] in ("paper", "classic"):
+        raise InputError(f"the {context.params['preset']} preset uses no network, so --model doesn't go with it")
+    return *settings, f"cues.learned.model={model}"
 
 
 def regions_option(command: Command) -> Command:

@@ -65,15 +65,15 @@ def affine(shift: ArrayLike = _ZERO, scale: ArrayLike = 1.0, turn: ArrayLike = _
 def random_bodies(rng: Generator) -> list[Body]:
     """The floor, the backdrop, a few fixtures in front of it, and the moving bodies."""
     hue, back = rng.random(), rng.uniform(5.0, 7.0)
-    floor = _material(rng, hue, rng.choice([CHECKS, CHECKS, MARBLE, RINGS]), vividness=0.25, scale=0.35)
-    backdrop = _material(rng, hue + rng.uniform(0.3, 0.7), rng.choice([MARBLE, STRIPES, PATCHES]), 0.3, 0.3)
+    floor = random_material(rng, hue, rng.choice([CHECKS, CHECKS, MARBLE, RINGS]), vividness=0.25, scale=0.35)
+    backdrop = random_material(rng, hue + rng.uniform(0.3, 0.7), rng.choice([MARBLE, STRIPES, PATCHES]), 0.3, 0.3)
     bodies = [
         Body([Part(BOX, affine((0, -1, 0), (200, 1, 200)))], floor, Sway(_ZERO), Sway((0, rng.uniform(0, 3), 0))),
         Body([Part(BOX, affine(scale=(200, 200, 1)))], backdrop, Sway((0, 0, back + 1))),
     ]
     bodies += [_fixture(rng, x, back) for x in rng.permutation(np.linspace(-6, 6, 5))[: rng.integers(1, 4)]]
     for index, (centre, size, floats) in enumerate(_places(rng)):
-        material = _material(rng, hue + 0.382 * index, rng.choice(PATTERNS), vividness=1.0, scale=1.0)
+        material = random_material(rng, hue + 0.382 * index, rng.choice(PATTERNS), vividness=1.0, scale=1.0)
         bodies.append(_mover(rng, centre, size, floats, material))
     return bodies
 
@@ -83,7 +83,7 @@ def _pigment(hue: float) -> float:
     return float(np.interp(hue % 1, (0, 0.42, 0.48, 0.92, 0.94, 1), (0, 0.14, 0.42, 0.63, 0.94, 1)))
 
 
-def _material(rng: Generator, hue: float, pattern: int, vividness: float, scale: float) -> NDArray:
+def random_material(rng: Generator, hue: float, pattern: int, vividness: float, scale: float) -> NDArray:
     saturation, value = vividness * rng.uniform(0.4, 0.8), rng.uniform(0.55, 0.95)
     base = np.array(colorsys.hsv_to_rgb(_pigment(hue), saturation, value))
     other_hue = _pigment(hue + rng.normal(0, 0.1))
@@ -99,7 +99,7 @@ def _fixture(rng: Generator, x: float, back: float) -> Body:
     shape = int(rng.choice([BOX, CYLINDER]))
     width, height = rng.uniform(0.35, 0.9), rng.uniform(1.0, 3.5)
     part = Part(shape, affine(scale=(width, height, width if shape == CYLINDER else 0.3)))
-    material = _material(rng, rng.random(), rng.choice(PATTERNS), vividness=0.45, scale=0.6)
+    material = random_material(rng, rng.random(), rng.choice(PATTERNS), vividness=0.45, scale=0.6)
     position = Sway((x + rng.uniform(-0.7, 0.7), height, back - rng.uniform(1.3, 2.0)))
     return Body([part], material, position, Sway((0, rng.uniform(-0.6, 0.6), 0)))
 
@@ -119,7 +119,7 @@ def _places(rng: Generator) -> list[tuple[NDArray, float, bool]]:
 
 
 def _mover(rng: Generator, centre: NDArray, size: float, floats: bool, material: NDArray) -> Body:
-    build = _BUILDERS[rng.integers(len(_BUILDERS))]
+    build = BUILDERS[rng.integers(len(BUILDERS))]
     parts = [Part(shape, affine(scale=size) @ to_body) for shape, to_body in build(rng)]
     position = Sway.random(rng, centre, (rng.uniform(0.4, 0.9), 0.3 * floats, 0.3))
     axes = np.array([floats, 1.0, floats])  # what stands on the floor turns only about the vertical
@@ -167,4 +167,4 @@ def _cluster(rng: Generator) -> list[Part]:
     return parts
 
 
-_BUILDERS = (_simple, _simple, _simple, _stack, _animal, _mushroom, _cluster)
+BUILDERS = (_simple, _simple, _simple, _stack, _animal, _mushroom, _cluster)

@@ -67,7 +67,7 @@ class Scene:
             depth, parts = cast(solids, camera, x, y)
             colours = np.empty((len(x), 3), np.float32)
             shade(solids, surfaces, light, tuple(camera.eye), camera.rays, camera.focal, (x, y, depth, parts), colours)
-            return colours, depth, parts
+            return self._decorate(colours, solids, camera, (x, y, depth, parts)), depth, parts
 
         x, y = camera.pixels()
         colours, depth, parts = trace(x, y)
@@ -78,6 +78,10 @@ class Scene:
         colours[outline] = np.mean([trace(x[outline] + dx, y[outline] + dy)[0] for dx, dy in _SUBPIXELS], axis=0)
         image = self._expose(colours.reshape(height, width, 3), time)
         return Rendering(image, depth.reshape(height, width), solids.body[parts], parts)
+
+    def _decorate(self, colours: NDArray, solids: Solids, camera: Camera, hits: tuple[NDArray, ...]) -> NDArray:
+        """The (N, 3) shaded colours with whatever lies on the surfaces. `hits` is x, y, depth and solid index."""
+        return colours
 
     def _solids(self, poses: NDArray) -> Solids:
         parts = [(index, part) for index, body in enumerate(self._bodies) for part in body.parts]

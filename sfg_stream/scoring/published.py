@@ -61,7 +61,7 @@ def published_score(frames: Iterable[tuple[list[Points], Contours, tuple[int, ..
 
 
 def _counts(drawings: list[Points], contours: Contours, shape: tuple[int, ...]) -> NDArray:
-    pixels, reach = _pixels(contours), _REACH * float(np.hypot(*shape[:2]))
+    pixels, reach = _pixels(contours), _REACH * float(np.hypot(shape[0], shape[1]))
     rows = []
     for threshold in _THRESHOLDS:
         stated = pixels.where(pixels.value >= threshold)

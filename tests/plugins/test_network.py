@@ -1,19 +1,24 @@
+import hashlib
 import os
-from importlib.resources import files
+import pickle
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 
-from sfg_plugins.network import DEFAULT_PIXELS, Network, onnxruntime
+from sfg_plugins.network import DEFAULT_PIXELS, Network
+from sfg_plugins.network.model import onnxruntime, read_model
+from sfg_stream import Labeler
 from sfg_stream.errors import InputError
 from sfg_stream.scenes import Scene
 from sfg_stream.scoring.matching import along
 from sfg_stream.vision.fields import read_field
 from sfg_stream.vision.images import size_of, to_gray
-from support import sfg
+from support import refusal, sfg
 
 SIZE = (480, 320)
+OPERATORS = [onnx.helper.make_opsetid("", 17)]
 
 
 @pytest.fixture(scope="module")
@@ -115,8 +120,83 @@ def test_threads_do_not_change_the_maps(network, scenes):
     assert np.array_equal(Network(threads=2)(image), network(image))
 
 
-def test_the_weights_fit_in_five_megabytes():
-    assert len(files("sfg_plugins.network").joinpath("network.onnx").read_bytes()) <= 5_000_000
+@pytest.mark.parametrize("model", ["default"])
+def test_a_shipped_model_fits_in_five_megabytes_and_states_its_input(model):
+    content = read_model(model)
+    assert len(content) <= 5_000_000
+    stated = {each.key: each.value for each in onnx.load_from_string(content).metadata_props}
+    assert stated == {"stride": "32", "input": "bgr"}
+
+
+def echo_model(path, shape=(1, "h", "w", 3), kind=onnx.TensorProto.UINT8, last="Identity", **stated):
+    """A model whose maps are its input."""
+    nodes = [
+        onnx.helper.make_node("Cast", ["x"], ["y"], to=onnx.TensorProto.FLOAT),
+        onnx.helper.make_node(last, ["y"], ["z"]),
+    ]
+    ends = [onnx.helper.make_tensor_value_info("x", kind, shape)], [onnx.ValueInfoProto(name="z")]
+    graph = onnx.helper.make_graph(nodes, "echo", *ends)
+    model = onnx.helper.make_model(graph, ir_version=8, opset_imports=OPERATORS)
+    onnx.helper.set_model_props(model, stated)
+    onnx.save(model, path)
+    return path
+
+
+def test_a_model_file_states_its_stride_and_input(tmp_path):
+    blue = np.full((100, 200, 3), (255, 0, 0), np.uint8)
+    maps = Network(10_000, model=echo_model(tmp_path / "rgb.onnx", stride="14", input="rgb"))(blue)
+    assert size_of(maps) == (140, 70) and maps[0, 0] == pytest.approx([0, 0, 255])
+    maps = Network(10_000, model=echo_model(tmp_path / "silent.onnx"))(blue)
+    assert size_of(maps) == (128, 64) and maps[0, 0] == pytest.approx([255, 0, 0])
+    assert size_of(Network(model=echo_model(tmp_path / "fixed.onnx", (1, 30, 50, 3)))(blue)) == (50, 30)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "cause"),
+    [
+        ({"stride": "0"}, "stride from 1"),
+        ({"input": "cmyk"}, "an input of bgr"),
+        ({"kind": onnx.TensorProto.FLOAT}, "one input, of uint8"),
+        ({"shape": (1, 3, "h", "w")}, "fails on an image"),
+        ({"shape": (1, "h", "w", 1), "input": "gray"}, "rows, columns, 3"),
+        ({"last": "Log"}, "finite"),
+        ({"last": "Unheard"}, "can be loaded"),
+    ],
+)
+def test_an_unfit_model_is_refused_when_it_is_loaded(tmp_path, flaw, cause):
+    with pytest.raises(InputError, match=cause):
+        Labeler(model=echo_model(tmp_path / "unfit.onnx", **flaw))
+
+
+def test_what_is_no_model_is_refused_in_one_line(scene_set, tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(read_model("default")[:100_000])
+    for model in (tmp_path / "cut.onnx", tmp_path, "opne"):
+        assert str(model) in refusal("run", scene_set / "images", "--model", model)
+    assert "uses no network" in refusal("run", scene_set / "images", "--model", "default", "--preset", "classic")
+
+
+def test_a_replaced_file_is_another_model(tmp_path):
+    path, blue = tmp_path / "site.onnx", np.full((64, 64, 3), (255, 0, 0), np.uint8)
+    assert Network(model=echo_model(path))(blue)[0, 0, 0] == 255
+    pinned = {"cues.learned.fingerprint": sha256(path)}
+    assert pickle.loads(pickle.dumps(Labeler(model=path, settings=pinned)))(blue).seq == 0
+    assert Network(model=echo_model(path, input="rgb"))(blue)[0, 0, 0] == 0
+    with pytest.raises(InputError, match="not the one"):
+        Labeler(model=path, settings=pinned)
+
+
+def test_a_recording_holds_the_model_s_fingerprint(scene_set, tmp_path):
+    path, recording = tmp_path / "site: #1.onnx", tmp_path / "run.mcap"
+    path.write_bytes(read_model("default"))
+    chosen = "--model", path
+    sfg("run", scene_set / "images" / "00000.jpg", *chosen, "--record", recording)
+    assert sha256(path) in sfg("info", recording, "--config").stdout
+    onnx.save(onnx.helper.make_model(onnx.load(path).graph, ir_version=8, opset_imports=OPERATORS), path)
+    assert "cues.learned.fingerprint" in sfg("run", recording, *chosen).stderr
+
+
+def sha256(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 HAS_CUDA = "CUDAExecutionProvider" in onnxruntime.get_available_providers()

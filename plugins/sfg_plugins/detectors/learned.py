@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from sfg_plugins.cues.learned import NEARBY
 from sfg_plugins.detectors.steadying import steadied
-from sfg_plugins.network.views import ViewNetwork
+from sfg_plugins.network.views import MAPS, ViewNetwork
 from sfg_stream.messages import BOUNDARY, View
 from sfg_stream.vision.edges import crests
 from sfg_stream.vision.fields import read_field
@@ -53,7 +53,7 @@ class LearnedBoundaries(ViewNetwork):
         else:
             self._steady = steadied(view, partial(self._look, view), earlier)
             maps = self._steady.maps
-        view.maps.update({"network": maps, BOUNDARY: maps[..., 0] + NEARBY})
+        view.maps.update({MAPS: maps, BOUNDARY: maps[..., 0] + NEARBY})
         if earlier is None or maps is not earlier.maps:
             self._lines = self._trace(maps)
         return self._lines.rescaled((_ZOOM * maps.shape[1], _ZOOM * maps.shape[0]), view.size)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .views import chance, log_uniform, uniform
+from sfg_stream.training.views import chance, log_uniform, uniform
 
 _BLUR_RADIUS = 4
 _JPEG_BLOCK = 8
@@ -17,7 +17,8 @@ def photograph(image: Tensor, harshness: float) -> Tensor:
     image = recolour(image)
     for defect in (_shade, _blur, _noise, _compress):
         chosen = torch.randperm(len(image))[: math.ceil(harshness * len(image))]
-        image[chosen] = defect(image[chosen])
+        if len(chosen):
+            image[chosen] = defect(image[chosen])
     return torch.where(chance(harshness / 2, len(image), 1, 1, 1), _luma(image), image).clamp(0, 255)
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from .pictures import Picture
-from .targets import slope
+from sfg_stream.training.pictures import Picture
+from sfg_stream.training.targets import slope
 
 _MIN_AREA = 1500  # pixels
 _MIN_AGREEMENT = 0.62

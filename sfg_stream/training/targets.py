@@ -11,6 +11,7 @@ import math
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import distance_transform_edt
 
 from sfg_stream.scoring.matching import Contours, along
 
@@ -31,10 +32,15 @@ def from_contours(contours: Contours, shape: tuple[int, ...]) -> NDArray:
     """From a truth file's contours, for an image of `shape`."""
     points = along(contours, [contour["owner"] for contour in contours])
     values = np.column_stack([np.ones(len(points)), abs(points.value), points.normal * points.value[:, None]])
+    return from_points(points.xy, values, shape)
+
+
+def from_points(xy: NDArray, values: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """From (N, 2) places a pixel apart along the boundaries, and their (N, 4) targets."""
     lines = np.zeros((*shape[:2], 4), np.float32)
     for offset in ((0, 0), (0, 1), (1, 0), (1, 1)):
-        pixel = np.floor(points.xy) + offset
-        share = (1 - abs(points.xy - pixel)).prod(axis=1, keepdims=True)
+        pixel = np.floor(xy) + offset
+        share = (1 - abs(xy - pixel)).prod(axis=1, keepdims=True)
         x, y = pixel.astype(int).clip(0, (shape[1] - 1, shape[0] - 1)).T
         np.add.at(lines, (y, x), share * values)
     return from_lines(lines)
@@ -51,15 +57,36 @@ def from_drawings(share: NDArray) -> NDArray:
 def from_depth(depth: NDArray) -> NDArray:
     """From (H, W) depth in any unit. The ridge stays empty, because the steps are too far off to teach it."""
     nearness = -np.log(depth.astype(np.float32) + 4)
-    # A slanted surface has the same slope at both scales, so only steps remain.
-    step = 5 * (slope(nearness, 1.5) - slope(nearness, 5))
-    step *= ((step * slope(nearness, 1.5)).sum(axis=2) > 0)[..., None]
-    dx, dy = (1000 * step).astype(np.int16).transpose(2, 0, 1).copy()
-    on_step = cv2.Canny(dx, dy, 1000 * _DEPTH_STEPS[0], 1000 * _DEPTH_STEPS[1], L2gradient=True) > 0
+    step, on_step = _step(nearness), depth_steps(nearness, *_DEPTH_STEPS)
     lines = np.zeros((*depth.shape, 4), np.float32)
     lines[on_step, 1] = 1
     lines[on_step, 2:] = step[on_step] / np.linalg.norm(step[on_step], axis=1, keepdims=True)
     return from_lines(lines, _DEPTH_BAND_SIGMA)
+
+
+def depth_steps(nearness: NDArray, low: float, high: float) -> NDArray:
+    """An (H, W) mask of thin lines along the steps, found with hysteresis between two heights."""
+    dx, dy = (20 * _step(nearness) / low).clip(-3e4, 3e4).astype(np.int16).transpose(2, 0, 1).copy()
+    return cv2.Canny(dx, dy, 20, 20 * high / low, L2gradient=True) > 0
+
+
+def _step(nearness: NDArray) -> NDArray:
+    """A slanted surface has the same slope at both scales, so only steps remain."""
+    step = 5 * (slope(nearness, 1.5) - slope(nearness, 5))
+    return step * ((step * slope(nearness, 1.5)).sum(axis=2) > 0)[..., None]
+
+
+def laid_over(front: NDArray, back: NDArray) -> NDArray:
+    """The front's targets, and the back's away from the front's boundaries."""
+    return front + back * (1 - front[..., 1:2]) ** 2
+
+
+def without_slivers(numbers: NDArray) -> NDArray:
+    """Neighbouring regions, numbered from 1 in an (H, W) map, grown over the thin gaps between them."""
+    sliver = cv2.morphologyEx((numbers > 0).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)) > numbers
+    nearest = numbers[tuple(distance_transform_edt(numbers == 0, return_distances=False, return_indices=True))]
+    between = cv2.erode(nearest, np.ones((7, 7), np.uint8)) != cv2.dilate(nearest, np.ones((7, 7), np.uint8))
+    return np.where(sliver & between, nearest, numbers)
 
 
 def slope(field: NDArray, sigma: float) -> NDArray:

@@ -1,6 +1,6 @@
 """The teacher's labels for whole photos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,24 +11,27 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional as F
+from tqdm import tqdm
 
-from .models import FEATURE_STRIDE, FEATURES, Teacher, infer
-from .pictures import Picture
-from .targets import from_lines, slope
+from sfg_stream.training.models import FEATURES
+from sfg_stream.training.pictures import Picture
+from sfg_stream.training.targets import from_lines, slope
 
-_ZOOMS = (1.05, 1.45)
 _FAINTEST = 0.015
-_HUMAN_SHARE = 0.35  # of the boundary map, where people drew one
+_GIVEN_SHARE = 0.35  # of the boundary map, where people or SAM drew one
 
 
 @torch.no_grad()
-def label(teacher: Teacher, photos: Sequence[Picture]) -> list[Picture]:
-    """The same photos with complete, model-labelled targets, and DINOv2's features cut to their main components."""
+def label(look: Callable[[Picture], tuple[Tensor, Tensor]], photos: Sequence[Picture]) -> list[Picture]:
+    """The same photos with complete, model-labelled targets, and DINOv2's features cut to their main components.
+
+    `look` gives a teacher's maps at the photo's size, and the features at a sixteenth of it.
+    """
     jobs, features = [], []
     with ThreadPoolExecutor() as pool:
-        for photo in photos:
-            maps, tokens = _look(teacher, torch.as_tensor(photo.image).permute(2, 0, 1).float())
-            jobs.append(pool.submit(_targets, photo, maps.permute(1, 2, 0).contiguous().cpu().numpy()))
+        for photo in tqdm(photos, "labelling", mininterval=2):
+            maps, tokens = look(photo)
+            jobs.append(pool.submit(thinned, photo, maps.permute(1, 2, 0).contiguous().cpu().numpy()))
             features.append(tokens)
     return [
         replace(
@@ -43,27 +46,12 @@ def label(teacher: Teacher, photos: Sequence[Picture]) -> list[Picture]:
     ]
 
 
-def _look(teacher: Teacher, image: Tensor) -> tuple[Tensor, Tensor]:
-    """Maps at the image's size and features at a sixteenth of it, averaged over zooms and mirroring."""
-    size = image.shape[1:]
-    cells = [round(length / FEATURE_STRIDE) for length in size]
-    maps: list[Tensor] = []
-    features: list[Tensor] = []
-    for zoom in _ZOOMS:
-        pair = torch.stack([image, image.flip(2)])
-        both, tokens = infer(teacher, F.interpolate(pair, [32 * round(zoom * n / 32) for n in size], mode="bicubic"))
-        both[1, 1] *= -1
-        for results, (plain, mirrored), wanted in ((maps, both, size), (features, tokens, cells)):
-            results.append(F.interpolate((plain + mirrored.flip(2))[None] / 2, wanted, mode="bicubic", antialias=True))
-    return torch.cat(maps).mean(0), torch.cat(features).mean(0)
-
-
-def _targets(photo: Picture, maps: NDArray) -> NDArray:
+def thinned(photo: Picture, maps: NDArray) -> NDArray:
     """Thin the teacher's (H, W, 4) maps to their crests, and widen those as true contours are."""
     drawn, near_owned = expit(maps[..., 0]), expit(maps[..., 3])
     if photo.ridge_known:
-        drawn += _HUMAN_SHARE * (photo.targets[..., 0] - drawn)
-    normal, on_crest = _crests(cv2.GaussianBlur(drawn, (0, 0), 0.8))
+        drawn += _GIVEN_SHARE * (photo.targets[..., 0] - drawn)
+    normal, on_crest = crests(cv2.GaussianBlur(drawn, (0, 0), 0.8))
     on_crest &= drawn > _FAINTEST
     # People also draw round markings and skip some steps in depth, so an owner nearby counts for much.
     strength = (1.35 * drawn * (0.6 + 1.1 * near_owned)).clip(max=1)
@@ -76,7 +64,7 @@ def _targets(photo: Picture, maps: NDArray) -> NDArray:
     )
 
 
-def _crests(ridge: NDArray) -> tuple[NDArray, NDArray]:
+def crests(ridge: NDArray) -> tuple[NDArray, NDArray]:
     """Unit normals across the ridges, (H, W, 2), and the one pixel per row or column that lies on top of each."""
     dx, dy = slope(ridge, 1.0).transpose(2, 0, 1)
     (dxx, dxy), (_, dyy) = slope(dx, 1.0).transpose(2, 0, 1), slope(dy, 1.0).transpose(2, 0, 1)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .models import FEATURE_STRIDE, FEATURES
-from .pictures import LONGEST_SIDE, Picture
+from sfg_stream.training.models import FEATURE_STRIDE, FEATURES
+from sfg_stream.training.pictures import Picture
 
 
 @dataclass
@@ -65,16 +65,17 @@ def places(centre: Tensor, axes: Tensor, side: int, stride: int) -> Tensor:
 
 
 def read_canvas(canvas: Tensor, at: Tensor) -> Tensor:
-    return F.grid_sample(canvas.float(), at * (2 / LONGEST_SIDE) - 1, align_corners=False)
+    return F.grid_sample(canvas.float(), at * (2 / canvas.shape[-1]) - 1, align_corners=False)
 
 
 class Bank:
     """Every picture in the top left corner of a square canvas. `shares` says how often each kind is drawn."""
 
     def __init__(self, pictures: Sequence[Picture], shares: Mapping[str, float]) -> None:
-        count, cells = len(pictures), LONGEST_SIDE // FEATURE_STRIDE
-        self._images = torch.zeros(count, 3, LONGEST_SIDE, LONGEST_SIDE, dtype=torch.uint8)
-        self._targets = torch.zeros(count, 4, LONGEST_SIDE, LONGEST_SIDE, dtype=torch.float16)
+        count, cells = len(pictures), math.ceil(max(max(each.image.shape) for each in pictures) / FEATURE_STRIDE)
+        self.side = cells * FEATURE_STRIDE
+        self._images = torch.zeros(count, 3, self.side, self.side, dtype=torch.uint8)
+        self._targets = torch.zeros(count, 4, self.side, self.side, dtype=torch.float16)
         self._features = torch.zeros(count, FEATURES, cells, cells, dtype=torch.float16)
         for index, picture in enumerate(pictures):
             height, width = picture.image.shape[:2]

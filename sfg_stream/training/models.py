@@ -1,21 +1,25 @@
-"""The student that ships and the teacher that labels photos for it.
+"""The student that ships, and the teachers that label photos for it.
 
-Both take (B, 3, H, W) BGR from 0 to 255, with sides that are multiples of 32. Their maps are half that size, and
+They take (B, 3, H, W) BGR from 0 to 255, with sides that are multiples of 32. Their maps are half that size, and
 start with the boundary logit and the ownership vector (x, y).
 """
 
-from pathlib import Path
+from itertools import pairwise
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
+RESNET = "timm/resnet18.a1_in1k"
+STRIDE = 32
 FEATURES = 96
 FEATURE_STRIDE = 16
 MID_GRAY = 114
-_PIXEL_SPREAD = 57.6  # ImageNet's standard deviation
+PIXEL_SPREAD = 57.6  # ImageNet's standard deviation
 _DINO_LAYERS = (6, 12, 16, 20)
+_SMALL_DINO_LAYERS = (6, 9, 12)
 _DINO_PATCH = 14
 _DINO_STRIDE = 32 / 3  # image pixels per token
 
@@ -51,16 +55,26 @@ class Trunk(nn.Module):
         self.layer2 = nn.Sequential(_Block(64, 128), _Block(128, 128))
         self.layer3 = nn.Sequential(_Block(128, 256), _Block(256, 256))
 
-    def load_imagenet(self, path: Path) -> None:
+    def load_imagenet(self) -> None:
         """The first filter is reversed, from RGB to BGR."""
-        published = load_file(path)
+        from huggingface_hub import hf_hub_download
+
+        published = load_file(hf_hub_download(RESNET, "model.safetensors"))
         weights = {name: published[name] for name in self.state_dict()}
         self.load_state_dict(weights | {"conv1.weight": weights["conv1.weight"].float().flip(1)})
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        stem = F.relu(self.bn1(self.conv1((image - MID_GRAY) / _PIXEL_SPREAD)))
+    def freeze_early(self) -> None:
+        """The first two stages take half of the time of training, and gain least from a short one."""
+        fold_norms(self, skip="layer3")
+        self.requires_grad_(False).layer3.requires_grad_(True)
+
+    def early(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        stem = F.relu(self.bn1(self.conv1((image - MID_GRAY) / PIXEL_SPREAD)))
         fine = self.layer1(F.max_pool2d(stem, 3, 2, 1))
-        middle = self.layer2(fine)
+        return fine, self.layer2(fine)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        fine, middle = self.early(image)
         return fine, middle, self.layer3(middle)
 
 
@@ -85,14 +99,14 @@ def _head(inputs: int, maps: int) -> nn.Sequential:
 class Student(nn.Module):
     """Returns its maps and, for training only, its guess at the teacher's features."""
 
-    def __init__(self) -> None:
+    def __init__(self, dropout: float = 0.0) -> None:
         super().__init__()
         self.trunk = Trunk()
         self.context = nn.Sequential(_unit(256, 176, stride=2), _Block(176, 176), _Block(176, 176))
         self.rise16, self.rise8, self.rise4 = _Rise(176, 256, 128), _Rise(128, 128, 64), _Rise(64, 64, 32)
         self.refine = _Block(64, 64)
         self.head = _head(32, 3)
-        self.dropout = nn.Dropout2d(0.08)
+        self.dropout = nn.Dropout2d(dropout)
         self.mimic = nn.Sequential(_unit(128 + 256, 256, 1), nn.Conv2d(256, FEATURES, 1))
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
@@ -113,7 +127,7 @@ class Teacher(nn.Module):
         from transformers import Dinov2Model
 
         super().__init__()
-        self.dino = Dinov2Model.from_pretrained(dinov2, num_hidden_layers=_DINO_LAYERS[-1], dtype=torch.bfloat16)
+        self.dino = Dinov2Model.from_pretrained(dinov2, num_hidden_layers=_DINO_LAYERS[-1])
         self.dino.requires_grad_(False)
         self.trunk = Trunk()
         tokens = len(_DINO_LAYERS) * self.dino.config.hidden_size
@@ -123,18 +137,56 @@ class Teacher(nn.Module):
         self.head = _head(96, 4)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        layers = self._tokens(image)
-        fine, middle, _ = self.trunk(image)
+        layers = _tokens(self.dino, image, _DINO_STRIDE, _DINO_LAYERS)
+        fine, middle = self.trunk.early(image)
         merged = self.merge(_beside(self.read(torch.cat(layers, 1)), middle))
         return self.head(self.rise4(_beside(merged, fine))), layers[-1]
 
-    @torch.no_grad()
-    def _tokens(self, image: Tensor) -> list[Tensor]:
-        grid = [round(length / _DINO_STRIDE) for length in image.shape[2:]]
-        rgb = F.interpolate(image.flip(1), [_DINO_PATCH * cells for cells in grid], mode="bilinear")
-        states = self.dino((rgb - MID_GRAY) / _PIXEL_SPREAD, output_hidden_states=True).hidden_states
-        patches = [F.layer_norm(states[layer][:, 1:], states[layer].shape[2:]).bfloat16() for layer in _DINO_LAYERS]
-        return [tokens.unflatten(1, grid).permute(0, 3, 1, 2) for tokens in patches]
+
+class LightTeacher(nn.Module):
+    """A teacher that a CPU can train: it reads stored features, which `small_tokens` and a frozen trunk give.
+
+    Its last layers are the student's, which can therefore start from them. Its maps are as `Teacher`'s.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        tokens = 384 * len(_SMALL_DINO_LAYERS)
+        self.read = nn.Sequential(nn.Dropout2d(0.15), _unit(tokens, 128, 1), _Block(128, 128), _Block(128, 128))
+        self.rise8, self.refine, self.rise4 = _Rise(128, 128, 64), _Block(64, 64), _Rise(64, 64, 32)
+        self.head = _head(32, 4)
+
+    def forward(self, tokens: Tensor, fine: Tensor, middle: Tensor) -> Tensor:
+        return self.head(self.rise4(self.refine(self.rise8(self.read(tokens), middle)), fine))
+
+    def hand_down(self, student: Student) -> None:
+        own = {name: value for name, value in self.state_dict().items() if not name.startswith("read")}
+        student.load_state_dict(own | {name: own[name][:12] for name in own if name.startswith("head")}, strict=False)
+
+
+def small_tokens(dino: nn.Module, image: Tensor) -> Tensor:
+    """Three layers of DINOv2-small, one after another, at a sixteenth of the image's size."""
+    return torch.cat(_tokens(dino, image, FEATURE_STRIDE, _SMALL_DINO_LAYERS), 1)
+
+
+@torch.no_grad()
+def _tokens(dino: nn.Module, image: Tensor, stride: float, layers: tuple[int, ...]) -> list[Tensor]:
+    grid = [round(length / stride) for length in image.shape[2:]]
+    rgb = F.interpolate(image.flip(1), [_DINO_PATCH * cells for cells in grid], mode="bilinear")
+    states = dino((rgb - MID_GRAY) / PIXEL_SPREAD, output_hidden_states=True).hidden_states
+    patches = [F.layer_norm(states[layer][:, 1:], states[layer].shape[2:]) for layer in layers]
+    return [tokens.unflatten(1, grid).permute(0, 3, 1, 2) for tokens in patches]
+
+
+def fold_norms(model: nn.Module, skip: str | None = None) -> None:
+    """Merge each batch norm into the convolution before it, as a model file has them, except in the child `skip`."""
+    children = [(name, child) for name, child in model.named_children() if name != skip]
+    for (conv_name, conv), (norm_name, norm) in pairwise(children):
+        if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            model.add_module(conv_name, fuse_conv_bn_eval(conv.eval(), norm.eval()))
+            model.add_module(norm_name, nn.Identity())
+    for _, child in children:
+        fold_norms(child)
 
 
 def _beside(coarse: Tensor, fine: Tensor) -> Tensor:
@@ -142,7 +194,7 @@ def _beside(coarse: Tensor, fine: Tensor) -> Tensor:
 
 
 def infer(model: nn.Module, image: Tensor) -> tuple[Tensor, Tensor]:
-    """Run either model in half precision, and return float32."""
-    with torch.autocast(image.device.type, torch.bfloat16):
+    """Run `Student` or `Teacher`, on a GPU in half precision, and return float32."""
+    with torch.autocast(image.device.type, torch.bfloat16, enabled=image.is_cuda):
         maps, features = model(image.contiguous(memory_format=torch.channels_last))
     return maps.float(), features.float()

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .camera import filter_each, recolour
-from .cutouts import find_objects, random_shape
-from .models import FEATURE_STRIDE
-from .pictures import LONGEST_SIDE, Picture
-from .targets import BAND_SIGMA, RIDGE_SIGMA
-from .views import Bank, Views, chance, log_uniform, places, random_axes, read_canvas, uniform
+from sfg_stream.training.camera import filter_each, recolour
+from sfg_stream.training.cutouts import random_shape
+from sfg_stream.training.models import FEATURE_STRIDE
+from sfg_stream.training.pictures import Picture
+from sfg_stream.training.targets import BAND_SIGMA, RIDGE_SIGMA
+from sfg_stream.training.views import Bank, Views, chance, log_uniform, places, random_axes, read_canvas, uniform
 
 _OBJECT_SHARE = 0.6  # the other cut-outs are made-up shapes
 
@@ -24,19 +23,16 @@ class Collage:
 
     def __init__(self, bank: Bank, pictures: Sequence[Picture], rng: np.random.Generator) -> None:
         photos = [index for index, picture in enumerate(pictures) if picture.kind != "rendered"]
-        with ThreadPoolExecutor() as pool:
-            found = pool.map(find_objects, [pictures[index] for index in photos])
-        objects = [(index, mask) for index, masks in zip(photos, found, strict=True) for mask in masks]
+        objects = [(index, mask) for index in photos for mask in pictures[index].objects]
         shapes = [(index, random_shape(rng, pictures[index].image.shape)) for index in photos * 3]
         cutouts = objects + [(index, mask) for index, mask in shapes if mask.any()]
-        print(f"{len(objects)} objects to paste")
         self._bank = bank
         self._sources = torch.tensor([index for index, _ in cutouts])
         self._is_object = torch.arange(len(cutouts)) < len(objects)
         self._odds = torch.where(
             self._is_object, _OBJECT_SHARE / max(len(objects), 1), (1 - _OBJECT_SHARE) / len(shapes)
         )
-        self._masks = torch.zeros(len(cutouts), 1, LONGEST_SIDE, LONGEST_SIDE, dtype=torch.bool)
+        self._masks = torch.zeros(len(cutouts), 1, bank.side, bank.side, dtype=torch.bool)
         self._centres, self._widths = torch.zeros(len(cutouts), 2), torch.zeros(len(cutouts))
         for row, (_, mask) in enumerate(cutouts):
             self._masks[row, 0, : mask.shape[0], : mask.shape[1]] = torch.as_tensor(mask)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from sfg_plugins.network import Network
+from sfg_plugins.network.model import read_model
+from sfg_stream.errors import InputError
+from sfg_stream.scenes import Scene
+
+torch = pytest.importorskip("torch", reason="needs the adapt extra")
+
+from sfg_stream.training import targets  # noqa: E402
+from sfg_stream.training.adapting import Outcome, SiteScore  # noqa: E402
+from sfg_stream.training.batches import Variety, batches  # noqa: E402
+from sfg_stream.training.fitting import fit, map_loss  # noqa: E402
+from sfg_stream.training.model_files import export, restore  # noqa: E402
+from sfg_stream.training.models import LightTeacher, Student, infer  # noqa: E402
+from sfg_stream.training.pictures import Picture  # noqa: E402
+from sfg_stream.training.segmenting import openness, owned_outlines, regions  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    renderings = [Scene(seed).render(0, 256, 192) for seed in range(3)]
+    return [Picture("scene", each.image, targets.from_contours(each.truth(), (192, 256)), False) for each in renderings]
+
+
+@pytest.mark.parametrize("model", ["default"])
+def test_a_model_file_survives_the_way_to_float_weights_and_back(model, pictures, tmp_path):
+    (tmp_path / "again.onnx").write_bytes(export(restore(read_model(model), model), pictures))
+    before, after = (Network(49_152, model=name)(pictures[0].image) for name in (model, tmp_path / "again.onnx"))
+    assert np.corrcoef(before.reshape(-1, 3), after.reshape(-1, 3), rowvar=False).diagonal(3).min() > 0.97
+
+
+def test_a_foreign_file_is_not_restored():
+    for content in (b"", b"\xff not a model"):
+        with pytest.raises(InputError, match="can't be adapted"):
+            restore(content, "foreign.onnx")
+
+
+def test_targets_turn_and_mirror_with_their_views(pictures):
+    """The default network is right about these scenes whichever way up, so it must agree with the targets."""
+    torch.manual_seed(0)
+    views = next(batches(pictures, {"scene": 1}, Variety(6, 160, (1, 1.2), upright=0, harshness=0, pasted=(0.5,))))
+    maps, pull = infer(restore(read_model("default"), "default"), views.image)[0], views.targets[:, 2:]
+    assert ((maps[:, 1:] * pull).sum(1) > 0)[pull.norm(dim=1) > 0.7].float().mean() > 0.85
+
+
+def test_a_resumed_fit_ends_as_an_unbroken_one(pictures, tmp_path):
+    views = next(batches(pictures, {"scene": 1}, Variety(2, 64, (1, 1), upright=1, harshness=1)))
+
+    def train(checkpoint, stop_after=None):
+        torch.manual_seed(0)
+        student, losses = Student(), []
+        student.trunk.freeze_early()
+
+        def next_loss():
+            if len(losses) == stop_after:
+                raise KeyboardInterrupt
+            losses.append(map_loss(infer(student, views.image)[0], views.targets, views.known))
+            return losses[-1]
+
+        fit(student, next_loss, 8, 1e-3, 1e-4, tmp_path / checkpoint)
+        return [loss.item() for loss in losses]
+
+    unbroken = train("unbroken")
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", stop_after=4)
+    assert train("broken") == pytest.approx(unbroken[4:], rel=1e-3)
+    assert unbroken[-1] < 0.8 * unbroken[0]
+
+
+def test_the_student_starts_from_the_light_teacher_s_last_layers():
+    teacher, student, features = LightTeacher(), Student(), torch.rand(1, 32, 4, 4)
+    teacher.hand_down(student)
+    assert torch.allclose(student.head(features), teacher.head(features)[:, :3], atol=1e-5)
+
+
+def test_a_framed_mask_owns_its_outline_and_its_parts_are_left_out():
+    distance = np.hypot(*(np.indices((128, 128)) - 63.5))
+    numbers = regions(np.array([3 * (15 - distance), 3 * (40 - distance), 0.05 * (60 - distance)]), (128, 128))
+    assert np.array_equal(numbers[64, [10, 30, 64]], [0, 1, 1]) and openness(numbers)[1] == 0
+    ridge, _, toward_x, _ = owned_outlines(numbers, np.zeros((128, 128, 3), np.float32))[64].T
+    assert toward_x[24] > 0.5 and toward_x[103] < -0.5 and ridge[35:93].max() == 0
+
+
+def test_a_model_that_finds_less_has_not_helped():
+    before = SiteScore(found=80, right=90, on_flat=10)
+    assert not Outcome(8, 2, before, before).helped
+    assert not Outcome(8, 2, before, SiteScore(found=40, right=100, on_flat=0)).helped
+    assert Outcome(8, 2, before, SiteScore(found=80, right=95, on_flat=10)).helped
