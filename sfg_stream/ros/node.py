@@ -1,6 +1,6 @@
 """`Labeler` between ROS topics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -70,7 +70,7 @@ class FigureGround(Node):
         overrides = QoSOverridingOptions.with_default_policies()
         self._outputs = [
             (self.create_publisher(kind, topic, depth, qos_overriding_options=overrides), build)
-            for topic, kind, build, depth in (*_OUTPUTS, *(_REGION_OUTPUTS if regions else ()))
+            for topic, kind, build, depth in (*_OUTPUTS, *(_REGION_OUTPUTS if regions else ()), *_typed_outputs())
         ]
         self._camera = Camera(self, self._label, "-r image:=TOPIC", source.rectified or None)
         self._is_side_by_side = source.side_by_side
@@ -110,6 +110,14 @@ class FigureGround(Node):
         result = outputs.Result(image.header, picture, labels, self._labeler.calibration, metric)
         for publisher, build in wanted:
             publisher.publish(build(result))
+
+
+def _typed_outputs() -> list[tuple[str, type, Callable[[outputs.Result], Any], int]]:
+    try:
+        from sfg_stream.ros import typed
+    except ModuleNotFoundError:
+        return []
+    return [("~/labels", typed.Labels, typed.labels, 10)]
 
 
 def run(ros_arguments: Sequence[str], preset: str, config: str, settings: Mapping[str, Any]) -> None:

@@ -4,12 +4,15 @@ import importlib.util
 import os
 import subprocess
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from sfg_stream.messages.contours import ContourTable
+from sfg_stream.ros import FILES
 from sfg_stream.ros.pictures import ownership_map, strokes
 from sfg_stream.vision.polylines import Polylines
 from support import ROOT, refusal
@@ -57,6 +60,12 @@ def test_strokes_lie_on_their_own_contour_in_space_and_have_no_depth_where_it_ha
     np.testing.assert_allclose(depths[(y == 50) & (x < 39)], 2)
     assert np.isnan(depths[(y == 50) & (x > 39)]).all()
     np.testing.assert_allclose(depths[y == 90], 7)
+
+
+def test_the_package_has_the_same_launch_file_and_version():
+    package = ROOT / "ros" / "sfg_stream_ros"
+    assert (package / "launch" / FILES["launch"].name).read_text() == FILES["launch"].read_text()
+    assert ElementTree.parse(package / "package.xml").findtext("version") == version("sfg-stream")
 
 
 @pytest.mark.skipif(importlib.util.find_spec("rclpy") is not None, reason="ROS is installed here")

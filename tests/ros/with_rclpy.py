@@ -130,9 +130,19 @@ class Robot:
 
 @pytest.fixture
 def robot(tmp_path):
-    robot = Robot(tmp_path / "log")
+    robot = Robot(tmp_path / "node.log")
     yield robot
     robot.node.destroy_node()
+
+
+@contextmanager
+def printing(code, path):
+    """A Python program in the background, and a function that gives the lines it has printed."""
+    with path.open("w") as output, psutil.Popen([sys.executable, "-uc", code], stdout=output) as process:
+        try:
+            yield lambda: path.read_text().split("\n")[:-1]
+        finally:
+            process.kill()
 
 
 def header_of(message):
@@ -364,17 +374,11 @@ def test_a_busy_node_skips_to_the_newest_frame(robot, frames):
 def test_the_documented_example_hears_a_best_effort_camera(robot, frames, tmp_path):
     camera = robot.node.create_publisher(Image, "/camera/image_raw", BEST_EFFORT)
     command = doc_examples.block("docs/ros.md", "sh", "sfg ros --ros-args -r", {"sfg ros": "ros --preset paper"})
-    heard = tmp_path / "heard"
-    with (
-        robot.labelling(*command.split()),
-        heard.open("w") as output,
-        psutil.Popen([sys.executable, "-uc", doc_examples.block("docs/ros.md", "python")], stdout=output) as example,
-    ):
-        try:
-            robot.send_until(camera, image(frames[0], 0), lambda: "\n" in heard.read_text())
-        finally:
-            example.kill()
-    assert re.match(r"left_optical [1-9]\d* contours, [1-9]\d* sure", heard.read_text())
+    example = doc_examples.block("docs/ros.md", "python", "PointCloud2")
+    with robot.labelling(*command.split()), printing(example, tmp_path / "heard") as heard:
+        robot.send_until(camera, image(frames[0], 0), heard)
+        assert not robot.node.get_publishers_info_by_topic("/figure_ground/labels")
+    assert re.match(r"left_optical [1-9]\d* contours, [1-9]\d* sure", heard()[0])
 
 
 def test_depth_is_paired_and_aligned_and_its_silence_holds_nothing_up(robot, frames):
@@ -412,6 +416,81 @@ def test_depth_is_paired_and_aligned_and_its_silence_holds_nothing_up(robot, fra
         executor.shutdown()
         thread.join()
         node.destroy_node()
+
+
+@pytest.fixture
+def sourced_workspace(tmp_path, monkeypatch):
+    """The package is built as the docs say, and the processes started afterwards find it."""
+    build = doc_examples.block("docs/ros.md", "sh", "colcon build", {"~/sfg-stream": ROOT})
+    underlay = {"AMENT_PREFIX_PATH": sys.prefix, "CMAKE_PREFIX_PATH": sys.prefix}
+    # ROS's setup files read variables that are unset.
+    printed = doc_examples.run(f"set +u\n{{ {build} }} >&2\nenv -0", "sh", tmp_path, underlay)
+    for variable in filter(None, printed.split("\0")):
+        monkeypatch.setenv(*variable.split("=", 1))
+
+
+@pytest.mark.timeout(400)
+def test_the_built_package_gets_typed_labels_that_agree_with_the_stock_topics(
+    robot, frames, sourced_workspace, tmp_path
+):
+    example = doc_examples.block("docs/ros.md", "python", "sfg_stream_ros")
+    as_json = "lambda m: print(json.dumps(m, default=lambda v: v.tolist() if hasattr(v, 'tolist') else fields(v)))"
+    dump = "import json\nfields = lambda m: {k: getattr(m, k) for k in m.get_fields_and_field_types()}\n"
+    dump += example.replace("on_labels, 10", f"{as_json}, 10")
+    camera, depth = (robot.node.create_publisher(Image, f"/{name}/image", 5) for name in ("colour", "depth"))
+    info = CameraInfo(width=640, height=480, k=[600.0, 0.0, 320.0, 0.0, 600.0, 240.0, 0.0, 0.0, 1.0])
+    robot.node.create_timer(
+        0.1, partial(robot.node.create_publisher(CameraInfo, "/colour/camera_info", 5).publish, info)
+    )
+    topics = [robot.listen(PointCloud2, f"/figure_ground/{name}") for name in ("contours", "regions", "order")]
+    card, millimetres, pictures = np.s_[150:330, 200:440], np.full((480, 640), 2500, np.uint16), np.array(frames[:2])
+    millimetres[card], pictures[0][card], pictures[1][card] = 1000, 255, 255
+    readings, numbers, answers = array("B", millimetres.tobytes()), count(), {}
+
+    def typed_answer():
+        """One with depth and motion, whose stock answers are known too."""
+        index = next(numbers)
+        depth.publish(stamped(Image(height=480, width=640, encoding="16UC1", step=1280, data=readings), index))
+        clouds = robot.answer(camera, image(pictures[index % 2], index), *topics)
+        answers[clouds[0].header.stamp.sec, clouds[0].header.stamp.nanosec] = list(map(columns, clouds))
+        for message in map(json.loads, dumped()[-1:]):
+            stock = answers.get(tuple(message["header"]["stamp"].values()))
+            if stock and said() and np.isfinite(stock[0]["z"]).any() and stock[0]["advance"].any():
+                return message, *stock
+        return None
+
+    arguments = "--regions", "--depth", "/depth/image", "--ros-args", "-r", "image:=/colour/image"
+    with (
+        robot.labelling("ros", "--preset", "paper", *arguments),
+        printing(example, tmp_path / "said") as said,
+        printing(dump, tmp_path / "dumped") as dumped,
+    ):
+        robot.until(lambda: robot.reads_reliably("/colour/image") and robot.reads_reliably("/depth/image"))
+        robot.send_until(camera, image(frames[0], -1), lambda: all(topics))
+        message, points, regions, order = wait_until(typed_answer)
+
+    assert re.fullmatch(r"\d+ contours; uncovered regions: \[[\d, ]+\]", said()[0])
+    assert (message["header"]["frame_id"], message["width"], message["height"]) == ("left_optical", 640, 480)
+
+    def column(table, name):
+        return [row[name] for row in message[table]]
+
+    lengths = [len(line) // 2 for line in column("contours", "points")]
+    for name in ("id", "age", "figure", "closed", "p_left", "p_occlusion", "advance", "depth", "step"):
+        np.testing.assert_array_equal(np.repeat(column("contours", name), lengths), points[name])
+    for name, parts in (("points", "uv"), ("xyz", "xyz")):
+        np.testing.assert_array_equal(
+            np.concatenate(column("contours", name)), np.ravel([points[p] for p in parts], "F")
+        )
+    assert np.any(column("contours", "velocity"))
+    for name in ("id", "age", "layer", "covered", "area", "distance"):
+        np.testing.assert_array_equal(column("regions", name), regions[name])
+    for region in message["regions"]:
+        corners = np.concatenate([ring["points"] for ring in region["outline"]]).reshape(-1, 2)
+        np.testing.assert_allclose([*corners.min(0), *corners.max(0)], region["box"], atol=2)
+    distances = dict(zip(regions["id"], regions["distance"].round(1), strict=True))
+    assert (1.0, 2.5) in [(distances[pair["front"]], distances[pair["behind"]]) for pair in message["order"]]
+    np.testing.assert_equal({name: np.array(column("order", name)) for name in order}, order)
 
 
 def test_each_kind_of_silence_is_explained(robot):
