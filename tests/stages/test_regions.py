@@ -238,7 +238,7 @@ def test_the_boundary_mask_is_round_at_corners_and_ends(radius):
     corner = np.array([(30.0, 30.0), (70.0, 30.0), (32.0, 50.0)])
     mask = Labeler("paper")(np.zeros((90, 100), np.uint8), edges=[corner]).boundary_mask(radius)
     y, x = np.mgrid[:90, :100]
-    dense = np.concatenate([np.linspace(a, b, 400) for a, b in zip(corner, corner[1:], strict=False)])
+    dense = np.concatenate([np.linspace(a, b, 400) for a, b in (corner[:2], corner[1:])])
     distance = cKDTree(dense).query(np.dstack((x, y)))[0]
     assert mask[distance < radius - 0.2].all() and not mask[distance > radius + 0.01].any()
 
