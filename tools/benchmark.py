@@ -4,7 +4,7 @@
     python tools/benchmark.py interfaces DATA [--preset paper]
     python tools/benchmark.py recording|ros VIDEO_OR_FOLDER
 
-DATA holds davis/*/images and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
+DATA holds davis/*/images, middlebury and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
 """
 
 import tempfile
@@ -31,10 +31,11 @@ def main(context: click.Context) -> None:
 @click.pass_obj
 def targets(scratch: Path, data: Path, baseline: Path, only: str) -> None:
     """The headline figures."""
+    from benchmarks import features
     from benchmarks.targets import MEASUREMENTS, Bench
 
     click.echo("| figure | measured |\n| --- | --- |")
-    for measure in MEASUREMENTS:
+    for measure in MEASUREMENTS + features.MEASUREMENTS:
         if only in measure.__name__:
             for figure, value in measure(Bench(data, baseline, scratch)):
                 click.echo(f"| {figure} | {value} |")

@@ -74,8 +74,13 @@ def source_for(uri: str) -> str | None:
             if accepts(name, uri):
                 candidates.append((load("source", name).priority, name))
         except InputError as error:
-            log.warning("%s", error)
+            _warn_once(str(error))
     return max(candidates)[1] if candidates else None
+
+
+@cache
+def _warn_once(text: str) -> None:
+    log.warning("%s", text)
 
 
 @cache

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import cKDTree
 
-from sfg_stream.vision.arrays import offsets_of
+from sfg_stream.vision.arrays import offsets_of, places_in_runs
 
 Contours = Sequence[Mapping[str, Any]]
 
@@ -53,7 +53,7 @@ def along(contours: Contours, values: Sequence[Any]) -> Points:
         return Points(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, int))
     lines = [each["points"] for each, _ in pairs]
     counts, closed = np.array([(len(each["points"]), bool(each.get("closed"))) for each, _ in pairs]).T
-    line, step = _places(counts + closed)
+    line, step = places_in_runs(counts + closed)
     rows = offsets_of(counts)[line] + step % counts[line]
     xy, passed, offsets = _walk(np.concatenate(lines, dtype=float).take(rows, axis=0), offsets_of(counts + closed))
     given = [value for _, value in pairs]
@@ -71,26 +71,20 @@ def _walk(vertices: NDArray, offsets: NDArray) -> tuple[NDArray, NDArray, NDArra
         np.add.accumulate(travelled[start:end], out=travelled[start:end])
     lengths = travelled[offsets[1:] - 1]
     strides = np.rint(lengths).clip(min=1).astype(int)
-    line, step = _places(strides + 1)
+    line, step = places_in_runs(strides + 1)
     stops = np.where(step < strides[line], step * (lengths / strides)[line], lengths[line])
     # Complex numbers sort by their real part first, so each stop is sought on its own line.
-    passed = (_places(np.diff(offsets))[0] + 1j * travelled).searchsorted(line + 1j * stops, side="right") - 1
+    passed = (places_in_runs(np.diff(offsets))[0] + 1j * travelled).searchsorted(line + 1j * stops, side="right") - 1
     spans = np.diff(travelled, append=0)
     slopes = edges / np.where(spans > 0, spans, 1)[:, None]
     xy = slopes.take(passed, axis=0) * (stops - travelled[passed])[:, None] + vertices.take(passed, axis=0)
     return xy, passed, offsets_of(strides + 1)
 
 
-def _places(counts: NDArray) -> tuple[NDArray, NDArray]:
-    """For lines of so many points each, every point's line and its place on it."""
-    line = np.repeat(np.arange(len(counts)), counts)
-    return line, np.arange(len(line)) - offsets_of(counts)[line]
-
-
 def _left_normals(xy: NDArray, offsets: NDArray) -> NDArray:
     """Each line's ends are repeated, so that one pass smooths all lines and none reaches into the next."""
     counts = np.diff(offsets)
-    line, step = _places(counts + 2 * _TANGENT_REACH)
+    line, step = places_in_runs(counts + 2 * _TANGENT_REACH)
     within = (step - _TANGENT_REACH).clip(0, counts[line] - 1)
     padded = xy.T.take(offsets[line] + within, axis=1)
     tangents = gaussian_filter1d(padded, _TANGENT_SIGMA, order=1, truncate=_TANGENT_REACH / _TANGENT_SIGMA)

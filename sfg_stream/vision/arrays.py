@@ -26,6 +26,12 @@ def offsets_of(counts: np.ndarray | list[int]) -> np.ndarray:
     return offsets
 
 
+def places_in_runs(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of these lengths laid end to end, each place's run and its step within it."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - offsets_of(counts)[run]
+
+
 def rows_of_runs(offsets: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """The rows that make up these runs, end to end. Run i is the rows `offsets[i]:offsets[i + 1]`."""
     counts = np.diff(offsets)[runs]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sfg_stream.vision.arrays import places_in_runs
 from sfg_stream.vision.polylines import Polylines
 
 
@@ -13,7 +14,7 @@ def inside(rings: Polylines, box: tuple[int, int, int, int]) -> np.ndarray:
     downward = (starts[:, 1] < stops[:, 1])[:, None]
     upper, lower = np.where(downward, starts, stops), np.where(downward, stops, starts)
     first, end = (np.ceil(ends[:, 1]).clip(top, bottom).astype(int) for ends in (upper, lower))
-    edge, step = _runs(end - first)
+    edge, step = places_in_runs(end - first)
     y, (x0, y0), (x1, y1) = first[edge] + step, upper[edge].T, lower[edge].T
     x = np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0)).clip(left, right).astype(int)
     crossings = np.zeros((bottom - top, right - left + 1), bool)
@@ -59,14 +60,8 @@ def steps_along(lines: Polylines, spacing: float) -> tuple[np.ndarray, np.ndarra
     starts, stops = lines.edges()
     lengths = np.hypot(*(stops - starts).T)
     counts = np.ceil(lengths / spacing).astype(int)
-    edge, step = _runs(counts)
+    edge, step = places_in_runs(counts)
     ahead = (stops - starts)[edge]
     normals = ahead[:, ::-1] * np.array([1, -1], np.float32) / lengths[edge, None]
     line = np.searchsorted(lines.offsets, edge, side="right") - 1
     return starts[edge] + ahead * ((step + 0.5) / counts[edge])[:, None], normals, lengths[edge] / counts[edge], line
-
-
-def _runs(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For runs of these lengths laid end to end, each place's run and its step within it."""
-    run = np.repeat(np.arange(len(counts)), counts)
-    return run, np.arange(len(run)) - (np.cumsum(counts) - counts)[run]

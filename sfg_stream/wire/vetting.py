@@ -22,8 +22,8 @@ def vet(message: object) -> None:
     elif isinstance(message, Labelled):
         _vet_view(message.view, message.objects)
         table = message.labels.contours
-        for name, column in (("points", table.points), *table.cues.items()):
-            _expect_modest(name, column)
+        for name, values in (("points", table.points), *table.cues.items()):
+            _expect_modest(name, values)
         for chances in (table.p_left, table.p_left if table.p_occlusion is None else table.p_occlusion):
             _expect_modest("probabilities less a half", chances - 0.5, 0.5)
     elif isinstance(message, Samples):

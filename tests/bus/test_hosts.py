@@ -78,7 +78,7 @@ class Hosts:
 
     def _start(self, host, *command):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.folder}
-        environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+        environment = os.environ | {"PYTHONPATH": f"{ROOT}/tests:{ROOT}/tools"}
         process = psutil.Popen(
             ["ip", "netns", "exec", self._names[host], *map(str, command)], env=environment, **options
         )

@@ -51,7 +51,7 @@ def test_links_lead_somewhere(page):
 def test_every_config_key_is_documented():
     words = set(re.findall(r"[`.](\w+)(?=[`.])", (ROOT / "docs" / "configuration.md").read_text()))
     sections = Config, schema.SourceConfig, schema.ContoursConfig, schema.SamplerConfig, schema.AggregatorConfig
-    sections += (schema.NodeConfig,)
+    sections += (schema.RegionsConfig, schema.NodeConfig)
     assert {key for section in sections for key in section.__struct_fields__} - words == {"parameters"}
 
 

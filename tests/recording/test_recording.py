@@ -6,7 +6,7 @@ import re
 import resource
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from mcap.reader import make_reader
 
 import doc_examples
 from fake_camera import moving_disc
-from sfg_stream import FrameSender, subscribe, topics, wire
+from sfg_stream import FrameSender, StreamFailed, subscribe, topics, wire
 from sfg_stream.config import load_config
 from sfg_stream.config.effective import effective_config
 from sfg_stream.errors import InputError
@@ -55,7 +55,10 @@ def frames_in(path):
 def replayed(path, *options, status=0):
     endpoint = free_endpoint()
     with running("replay", path, "--publish", endpoint, "--wait-for", 1, *options) as replay:
-        labels = list(subscribe(endpoint, timeout=60))
+        labels = []
+        with pytest.raises(StreamFailed) if status else nullcontext():
+            for each in subscribe(endpoint, timeout=60):
+                labels.append(each)
         errors = replay.communicate()[1]
     assert replay.returncode == status, errors
     return labels, errors

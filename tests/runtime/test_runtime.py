@@ -278,6 +278,7 @@ def test_a_live_graph_outlasts_frozen_subscribers_and_killed_nodes_but_not_its_l
         subscribe(endpoint, timeout=60, latest=True) as subscriber,
         plain_socket(endpoint, "", queue=1),
     ):
+        wait_until(lambda: line_count(tmp_path / "out"))
         for name in victims:
             next(subscriber)
             victim = node_processes(run)[name]
