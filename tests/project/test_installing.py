@@ -15,7 +15,7 @@ from doc_examples import block, run
 from sfg_stream.config import PRESETS, Config, load_config, parse_setting, schema
 from support import ROOT, read_labels
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_wheel_runs_the_main_job_with_nowhere_to_cache(scene_set, tmp_path):
