@@ -114,3 +114,9 @@ def test_the_first_example_of_objects_gives_their_order(run, scenes):
     pictures = {"bin.png": scenes[0].image, "bin-masks.png": np.uint8(scenes[0].objects * (scenes[0].objects > 1))}
     _, lines = run(pictures, page="docs/objects.md")
     assert np.mean([f"{front} is in front of {behind}" in lines for front, behind in true_order(scenes[0])]) > 0.7
+
+
+def test_the_readmes_example_lists_occlusions_and_the_order(run, scenes):
+    variables, lines = run({"photo.png": scenes[0].image}, page="README.md")
+    labels = variables["labels"]
+    assert len(lines) == len(labels.occlusions) + len(labels.order) and len(labels.order) > 3

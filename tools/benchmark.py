@@ -4,7 +4,7 @@
     python tools/benchmark.py interfaces DATA [--preset paper]
     python tools/benchmark.py recording|ros VIDEO_OR_FOLDER
 
-DATA holds davis/*/images, middlebury and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
+DATA holds davis, middlebury and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
 """
 
 import tempfile

@@ -7,9 +7,9 @@ from sfg_stream.vision.depth_profiles import Surface
 # A unit of step is this many times the frame's noise, but no less than this share of the depth.
 _NOISES, _LEAST_SHARE = 1.5, 0.003
 # In those units: what counts for half as an owner, a step, a fold and roughness, and the step that is half sure.
-_OWNER_AT, _STEP_AT, _FOLD_AT, _ROUGH_AT, _SURE_AT = 2.5, 4.0, 1.5, 3.0, 15.0
+_OWNER_AT, _STEP_AT, _FOLD_AT, _ROUGH_AT, _SURE_AT = 2.5, 4.0, 1.5, 3.0, 5.0
 # Log-odds. Things touch in a corner, whereas a ridge is the edge of one thing.
-_OWNER, _STEP, _CORNER, _RIDGE, _PLANE, _NO_STEP = 7.0, 7.0, 4.0, -2.0, -4.0, -0.5
+_OWNER, _STEP, _CORNER, _RIDGE, _PLANE, _NO_STEP = 4.0, 7.0, 4.0, -2.0, -4.0, -0.5
 _CROSSING = 1.5
 _WELL_SEEN, _TOO_COARSE = 0.8, 0.015
 

@@ -1,8 +1,6 @@
 """Boundaries from the network."""
 
-from copy import copy
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Annotated
 
 import cv2
@@ -11,6 +9,7 @@ from msgspec import Meta
 
 from sfg_plugins.cues.learned import NEARBY
 from sfg_plugins.detectors.steadying import steadied
+from sfg_plugins.network import in_a_mirror
 from sfg_plugins.network.views import MAPS, ViewNetwork
 from sfg_stream.messages import BOUNDARY, View
 from sfg_stream.vision.edges import crests
@@ -23,7 +22,6 @@ from sfg_stream.vision.tracing import refine, smooth, trace
 _ZOOM = 2
 # A finer look places boundaries better, and a coarser one judges their owners better.
 _FINER, _COARSER, _COARSE_SHARES = 1.6, 0.72, np.array([0.15, 0.55, 0.55], np.float32)
-_MIRRORED = np.array([1, -1, 1], np.float32)
 _SHORTEST_PIECE = 3
 _SMOOTHING_PASSES = 3
 # Squared log-odds: an owner counts as clear from about the first, and nothing is less clear than the second.
@@ -51,24 +49,21 @@ class LearnedBoundaries(ViewNetwork):
         if view.header.reset and self.mirror is None and not view.header.shed:
             self._steady, maps = None, self._first_look(view)
         else:
-            self._steady = steadied(view, partial(self._look, view), earlier)
+            look_at_part = self._look_at_part if self.network(self.pixels).takes_any_size else None
+            self._steady = steadied(view, self.maps, look_at_part, earlier)
             maps = self._steady.maps
         view.maps.update({MAPS: maps, BOUNDARY: maps[..., 0] + NEARBY})
         if earlier is None or maps is not earlier.maps:
             self._lines = self._trace(maps)
         return self._lines.rescaled((_ZOOM * maps.shape[1], _ZOOM * maps.shape[0]), view.size)
 
-    def _look(self, view: View, part: np.ndarray | None, pixels: float | None = None) -> np.ndarray:
-        if part is None:
-            return self.maps(view)
-        probe = copy(self)
-        probe.pixels = round(pixels or part.shape[0] * part.shape[1])
-        return probe.maps(replace(view, header=replace(view.header, shed=0), image=part, maps={}))
+    def _look_at_part(self, part: np.ndarray) -> np.ndarray:
+        return self.network(part.shape[0] * part.shape[1])(part, bool(self.mirror))
 
     def _first_look(self, view: View) -> np.ndarray:
         """A frame with no earlier ones to vote with is seen twice: more finely, and more coarsely in a mirror."""
-        fine = self._look(view, view.image, _FINER * self.pixels)
-        coarse = cv2.flip(self._look(view, cv2.flip(view.image, 1), _COARSER * self.pixels), 1) * _MIRRORED
+        fine = self.network(_FINER * self.pixels)(view.image)
+        coarse = in_a_mirror(self.network(_COARSER * self.pixels), view.image)
         return fine + _COARSE_SHARES * (cv2.resize(coarse, size_of(fine), interpolation=cv2.INTER_CUBIC) - fine)
 
     def _trace(self, maps: np.ndarray) -> Polylines:

@@ -22,8 +22,8 @@ _FRAMES_BETWEEN_WHOLE_LOOKS = 60
 _PIXELS_PER_CELL, _BLOCK, _CONTEXT = 2, 16, 16
 _LARGEST_WINDOW = 0.7
 
-Look = Callable[[np.ndarray | None], np.ndarray]
-"""Gives the maps of a picture at that picture's own size, or of the whole view for None."""
+LookAtPart = Callable[[np.ndarray], np.ndarray]
+"""Gives the maps of a part of the network's input, at that part's own size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +36,19 @@ class SteadyMaps:
     """Frames since the network saw the whole view."""
 
 
-def steadied(view: View, look: Look, earlier: SteadyMaps | None) -> SteadyMaps:
+def steadied(
+    view: View, look: Callable[[View], np.ndarray], look_at_part: LookAtPart | None, earlier: SteadyMaps | None
+) -> SteadyMaps:
     """Its `maps` are the very same array as `earlier`'s if nothing has changed."""
     if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.shed != view.header.shed:
-        maps = look(None)
+        maps = look(view)
         return SteadyMaps(maps, _detail(view, maps), view.header.shed)
     detail = _detail(view, earlier.maps)
     news, is_due = changed(detail, earlier.detail), earlier.age >= _FRAMES_BETWEEN_WHOLE_LOOKS
     if not (is_due or news.any()):
         return replace(earlier, age=earlier.age + 1)
-    windows = [] if is_due else _windows(news)
-    maps = _looked_again(view, look, earlier.maps, windows) if windows else look(None)
+    windows = _windows(news) if look_at_part and not is_due else []
+    maps = _looked_again(view, look_at_part, earlier.maps, windows) if look_at_part and windows else look(view)
     now, before = maps[..., 0], earlier.maps[..., 0]
     contradicted = (np.maximum(now, before) > _PRESENT) & (np.minimum(now, before) < _ABSENT)
     # A window's rim lacks its surroundings, so only a whole look may contradict.
@@ -70,7 +72,7 @@ def _windows(news: np.ndarray) -> list[tuple[slice, slice]]:
     return [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in np.hstack((low, high)).tolist()]
 
 
-def _looked_again(view: View, look: Look, maps: np.ndarray, windows: list[tuple[slice, slice]]) -> np.ndarray:
+def _looked_again(view: View, look: LookAtPart, maps: np.ndarray, windows: list[tuple[slice, slice]]) -> np.ndarray:
     maps, (width, height) = maps.copy(), size_of(maps)
     picture = resize(view.image, (_PIXELS_PER_CELL * width, _PIXELS_PER_CELL * height))
     for window in windows:

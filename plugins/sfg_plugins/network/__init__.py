@@ -1,6 +1,7 @@
 """The trained networks behind the default preset. docs/model-card.md says what they learned from."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -42,8 +43,17 @@ class Network:
         working = resize(image, look.size or _working_size(*size_of(image), self._pixels, look.stride))
         maps = look(working)
         if mirror:
-            maps = (maps + cv2.flip(look(cv2.flip(working, 1)), 1) * _MIRRORED) / 2
+            maps = (maps + in_a_mirror(look, working)) / 2
         return _sharpened(maps)
+
+    @property
+    def takes_any_size(self) -> bool:
+        return not session_of(*self._runtime).size
+
+
+def in_a_mirror(look: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
+    """The maps of the mirror image, turned back."""
+    return cv2.flip(look(cv2.flip(image, 1)), 1) * _MIRRORED
 
 
 def _working_size(width: int, height: int, pixels: int, stride: int) -> tuple[int, int]:

@@ -41,11 +41,13 @@ class ViewNetwork:
     def as_recorded(parameters: dict[str, Any]) -> dict[str, Any]:
         return parameters | {"fingerprint": Model.named(parameters["model"]).fingerprint}
 
+    def network(self, pixels: float) -> Network:
+        return Network(round(pixels), self.provider, self.threads, self._model)
+
     def maps(self, view: View, supplied: bool = False) -> np.ndarray:
         """As `Network` gives them. They stay in the view, so whichever stage asks first pays."""
         if MAPS not in view.maps:
-            pixels = round(self.pixels * _PIXELS_BY_SHED[view.header.shed])
-            network = Network(pixels, self.provider, self.threads, self._model)
+            network = self.network(self.pixels * _PIXELS_BY_SHED[view.header.shed])
             # The second look doubles the cost, and gains far more on supplied contours than on detected ones.
             mirror = supplied if self.mirror is None else self.mirror
             view.maps[MAPS] = network(view.image, mirror and not view.header.shed)
