@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -30,26 +30,30 @@ def claim_outputs(config: Config, config_file: Path | None = None, only: str | N
     graph = Graph(config, launched_whole=only is None)
     nodes = [node for node in graph.nodes.values() if (node.name == only if only else node.placement != "external")]
     declared = [output for node in nodes for output in declared_files(graph, node)]
-    inputs = {identity: path for path in _inputs(graph, config_file) if declared and (identity := _identity(path))}
     for output, other in combinations((output for output in declared if output.path != Path(os.devnull)), 2):
         if _place(output.path) == _place(other.path):
             raise InputError(f"{output} and {other} are the same file")
+    with claim_files(declared, _inputs(graph, config_file) if declared else (), config.overwrite):
+        written = [output for node in nodes for output in files_to_write(graph, node)]
+        with claim_files([output for output in written if output not in declared], (), overwrite=True):
+            yield [output.path for output in written]
+
+
+@contextmanager
+def claim_files(outputs: Iterable[Output], inputs: Iterable[Path], overwrite: bool) -> Iterator[None]:
+    """Refuse unless these can be written and nothing is lost by it, and keep other runs off them."""
+    read = {identity: path for path in inputs if (identity := _identity(path))}
     with ExitStack() as locks:
         try:
-            for output in declared:
-                _check_inputs_are_safe(output, inputs)
+            for output in outputs:
+                _check_inputs_are_safe(output, read)
                 output.check_writable()
                 locks.enter_context(output.locked())
-                if not config.overwrite:
+                if not overwrite:
                     output.check_nothing_is_lost()
-            written = [output for node in nodes for output in files_to_write(graph, node)]
-            for output in written:
-                if output not in declared:
-                    output.check_writable()
-                    locks.enter_context(output.locked())
         except OSError as error:
             raise InputError(f"can't use {error.filename} as an output: {error.strerror}") from None
-        yield [output.path for output in written]
+        yield
 
 
 def reserve_standard_output(config: Config) -> None:

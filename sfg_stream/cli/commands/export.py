@@ -23,15 +23,11 @@ def command(source: Path, target: Path, overwrite: bool) -> int:
     from tqdm import tqdm
 
     from sfg_stream.export.conversion import Conversion
+    from sfg_stream.runtime.outputs import claim_files
 
     conversion, frames = Conversion(source, target), 0
     stops: list[int] = []
-    if target.exists() and source.exists() and target.samefile(source):
-        raise click.UsageError(f"{target} would write over the input {source}")
-    conversion.output.check_writable()
-    with conversion.output.locked(), on_stop_signal(stops.append):
-        if not overwrite:
-            conversion.output.check_nothing_is_lost()
+    with claim_files([conversion.output], [source], overwrite), on_stop_signal(stops.append):
         for _ in tqdm(conversion.run(lambda: bool(stops)), unit=" frames", leave=False, disable=None):
             frames += 1
     for problem in conversion.problems:
