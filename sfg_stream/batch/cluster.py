@@ -14,6 +14,7 @@ from sfg_stream.config.loading import PRESET_FOLDER
 from sfg_stream.errors import InputError, describe
 
 _CONNECT_SECONDS = 5
+_RETRIES = 3
 
 
 @contextmanager
@@ -21,6 +22,9 @@ def connected(address: str) -> Iterator[None]:
     """Joins a running cluster, and never starts one."""
     # Under `uv run`, Ray would upload the working folder, and build an environment from it on each host.
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+    # Ray would take seven minutes to miss a host that vanishes. Its servers refuse more than a ping a minute.
+    os.environ.setdefault("RAY_grpc_client_keepalive_time_ms", "70000")
+    os.environ.setdefault("RAY_grpc_client_keepalive_timeout_ms", "30000")
     try:
         import ray
     except ImportError:
@@ -55,7 +59,7 @@ def run_on_cluster(jobs: Mapping[str, Job], limit: int | None, stopped: Callable
     """As `run_locally`, while `connected`. Leaving the cluster ends the tasks."""
     import ray
 
-    task = ray.remote(num_cpus=1)(_label)
+    task = ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[InterruptedError])(_label)
     waiting = list(reversed(list(jobs)))
     running: dict[Any, str] = {}
     while (waiting or running) and not stopped():
@@ -72,6 +76,11 @@ def run_on_cluster(jobs: Mapping[str, Job], limit: int | None, stopped: Callable
 
 
 def _label(job: Job) -> Outcome:
+    # A host that was given up may only be cut off, and still be writing. It keeps the old file, which has no name.
+    Path(str(job.config.out)).unlink(missing_ok=True)
     with closing(Worker()) as worker:
         worker.send(job)
-        return worker.outcome()
+        outcome = worker.outcome()
+    if outcome.interrupted:
+        raise InterruptedError(outcome.problem)
+    return outcome

@@ -3,6 +3,7 @@
 import logging
 import os
 import queue
+import signal
 import tempfile
 import threading
 from collections.abc import Generator
@@ -35,6 +36,8 @@ class Outcome:
     problem: str | None = None
     incomplete: bool = False
     """Despite the problem, the labels of all that could be read were written."""
+    interrupted: bool = False
+    """The worker was ended from outside, as when its host shuts down, so the input may not be to blame."""
 
 
 Outcomes = Generator[tuple[str, Outcome], None, None]
@@ -50,7 +53,11 @@ class Worker(WorkerProcess):
         super().__init__(__name__, environment={"TMPDIR": self._scratch.name})
 
     def outcome(self) -> Outcome:
-        return self.receive() or Outcome(problem=f"its worker died ({describe_exit(self.wait())})")
+        if outcome := self.receive():
+            return outcome
+        status = self.wait()
+        from_outside = -status in (signal.SIGTERM, signal.SIGKILL)
+        return Outcome(problem=f"its worker died ({describe_exit(status)})", interrupted=from_outside)
 
     def close(self) -> None:
         super().close()
@@ -76,7 +83,7 @@ def _label(job: Job, warning: _FirstWarning) -> Outcome:
         os.chdir(job.folder)
     report = _launch(job.config)
     if report.stop_signal:
-        raise SfgError(f"its worker was stopped (signal {report.stop_signal})")
+        return Outcome(problem=f"its worker was stopped (signal {report.stop_signal})", interrupted=True)
     frames = sum(node.frames for node in report.of_kind("ingest"))
     if not frames:
         raise InputError(warning.text or "it holds no frames")
