@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,8 @@ _TCP = re.compile(r"tcp://(?:\[([0-9A-Fa-f:.]+(?:%\w+)?)\]|([\w.-]+|\*)):(\d{1,5
 
 def tcp_address(endpoint: str) -> tuple[str, int] | None:
     """Host and port, or None for an endpoint that can't leave this machine. Anything else is refused."""
+    if endpoint.startswith("ipc://") and sys.platform == "win32":
+        raise InputError(f"{endpoint} is a Unix socket, which ZeroMQ lacks on Windows; use tcp://127.0.0.1:PORT")
     if re.fullmatch(r"(ipc|inproc)://[^\0]+", endpoint):
         return None
     match = _TCP.fullmatch(endpoint)

@@ -1,6 +1,7 @@
 """From a config to nodes, their topics and their endpoints. Every process of a graph derives the same plan."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -71,6 +72,11 @@ class Graph:
         self.nodes = {spec.name: spec for spec in self._plan()}
         self.placements = {node.placement for node in self.nodes.values()}
         self._private = launched_whole and "external" not in self.placements
+        if launched_whole and "process" in self.placements and sys.platform == "win32":
+            raise InputError(
+                "`placement: process` needs Unix sockets and inherited pipes, which Windows lacks;"
+                " use threads, or start each node with `sfg node`"
+            )
         self._check()
 
     def is_live(self, node: NodeSpec) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sfg_stream.bus.links import Subscription
 from sfg_stream.bus.transport import Transport
-from sfg_stream.config import Config
+from sfg_stream.config import Config, registry
 from sfg_stream.errors import InputError, MessageError
 from sfg_stream.messages import Diagnostics
 from sfg_stream.runtime.context import subscribe_to_diagnostics
@@ -53,6 +53,7 @@ def launch(config: Config, on_progress: Callable[[Report], None] = lambda _: Non
     if only is not None and only not in graph.nodes:
         raise InputError(f"unknown node '{only}'; {suggest(only, graph.nodes)}")
     launcher = _Launcher(graph, only)
+    launcher.ask_permissions()
     with on_stop_signal(launcher.stop), ExitStack() as cleanup:
         if only is None and "process" in graph.placements:
             graph.socket_folder = cleanup.enter_context(
@@ -85,6 +86,13 @@ class _Launcher:
         self._spare_due = 0.0
         self._stop_signal: int | None = None
         self._deadline = float("inf")
+
+    def ask_permissions(self) -> None:
+        """Sources are opened on threads of their own, but some systems show a prompt only to the main one."""
+        for name in (name for node in self._ours if node.kind == "ingest" for name in node.sources):
+            source = self._graph.config.sources[name]
+            if ask := getattr(registry.load("source", str(source.kind)), "ask_permission", None):
+                ask(str(source.uri))
 
     def stop(self, signal: int) -> None:
         """The first signal lets frames under way finish, and a second doesn't."""

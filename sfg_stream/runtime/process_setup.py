@@ -63,9 +63,11 @@ def configure_logging(verbose: bool) -> None:
 
 @contextmanager
 def on_stop_signal(handle: Callable[[int], None]) -> Iterator[None]:
-    """Ctrl-C, SIGTERM, and the closing of the terminal, unless `nohup` has said to go on without it."""
+    """Ctrl-C, Ctrl-Break, SIGTERM, and the closing of the terminal, unless `nohup` has said to go on without it."""
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+    if sys.platform == "win32":
+        numbers.append(signal.SIGBREAK)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     previous = [signal.signal(number, lambda received, _: handle(received)) for number in numbers]
     try:

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -27,6 +28,7 @@ _MANUAL_EXPOSURE, _AUTO_EXPOSURE = (1, 3) if _V4L2 else (0, 1)
 _FAILURES_TO_LOSE = 5
 _QUICK_FAILURE_SECONDS = 1.0
 _OLDEST_BELIEVABLE_SECONDS = 5.0
+_PROMPT_SECONDS = 20
 
 
 class Camera(Source):
@@ -66,6 +68,23 @@ class Camera(Source):
         if uri.isdecimal():
             return not Path(uri).exists()
         return uri.startswith("/dev/") and os.path.realpath(uri).startswith(("/dev/video", "/dev/v4l/"))
+
+    @staticmethod
+    def ask_permission(uri: str) -> None:
+        """Called on the main thread, where alone macOS shows its prompt. Opening fails until the user has answered."""
+        if sys.platform != "darwin":
+            return
+        for attempt in range(_PROMPT_SECONDS):
+            with suppress(InputError):
+                _open(uri).release()
+                return
+            if not attempt:
+                log.info("if macOS asks whether the camera may be used, allow it")
+            time.sleep(1)
+        raise InputError(
+            f"can't open the camera {uri}: it doesn't exist, it is in use, or this terminal is not allowed it"
+            " in System Settings, under Privacy & Security"
+        )
 
     def frames(self) -> Iterator[Capture]:
         failures = 0

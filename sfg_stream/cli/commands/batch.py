@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sfg_stream.cli.options import build_config, config_options, depth_options, regions_option
+from sfg_stream.errors import InputError
 from sfg_stream.runtime.process_setup import on_stop_signal
 from sfg_stream.text.redaction import redact, safe_line
 
@@ -31,6 +32,8 @@ def command(typed: tuple[str, ...], out_dir: Path, jobs: int | None, address: st
 
     Run it again to resume: results that are up to date are kept.
     """
+    if sys.platform == "win32":
+        raise InputError("a batch needs file locks and inherited pipes that Windows lacks; use WSL, or `sfg run`")
     from tqdm import tqdm
 
     from sfg_stream.batch.cluster import connected, run_on_cluster
