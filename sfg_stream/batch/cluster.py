@@ -59,7 +59,7 @@ def run_on_cluster(jobs: Mapping[str, Job], limit: int | None, stopped: Callable
     """As `run_locally`, while `connected`. Leaving the cluster ends the tasks."""
     import ray
 
-    task = ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[InterruptedError])(_label)
+    task = ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=True)(_label)
     waiting = list(reversed(list(jobs)))
     running: dict[Any, str] = {}
     while (waiting or running) and not stopped():
