@@ -14,6 +14,8 @@ from sfg_stream.vision.normals import left_normals
 from sfg_stream.vision.sampling import sample, vertex_normals
 
 _SPACING = 4.0
+# Of a region. Fewer readings than this are likely to be a neighbour's, from along their border.
+_LEAST_READ = 0.2
 
 
 def in_metres(table: ContourTable, view: View) -> ContourTable:
@@ -50,7 +52,9 @@ def distances_of(picture: np.ndarray, count: int, view: View) -> np.ndarray | No
         ::stride, ::stride
     ]
     read = (nearness > 0) & (regions > 0)
-    return _medians(1 / nearness[read], regions[read] - 1, count)
+    readings, areas = (np.bincount(each, minlength=count + 1)[1:] for each in (regions[read], regions.ravel()))
+    medians = _medians(1 / nearness[read], regions[read] - 1, count)
+    return np.where(readings >= _LEAST_READ * areas, medians, np.float32(np.nan))
 
 
 def _medians(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

@@ -26,7 +26,7 @@ def place(objects: SuppliedObjects, view: View, surfaces: Callable[[], np.ndarra
     """`surfaces` gives a picture of the view's surfaces, numbered from 0, which shape the objects that are boxes."""
     windows, masks = _windows(objects.boxes, view), objects.masks()
     # Sorted by what they are, largest first, so that the order of the user's list can't matter.
-    order = sorted(range(len(objects)), key=lambda row: _precedence(objects.boxes[row], masks[row]))
+    order = sorted(range(len(objects)), key=lambda row: (_precedence(objects.boxes[row], masks[row]), objects.ids[row]))
     windows, masks = [windows[row] for row in order], [masks[row] for row in order]
     boxes = [window for window, mask in zip(windows, masks, strict=True) if mask is None]
     shapes = iter(_shapes_of(boxes, surfaces()) if boxes else [])

@@ -111,11 +111,15 @@ def _table(regions: _Regions, pairs: Pairs, size: tuple[int, int]) -> RegionTabl
     np.maximum.at(covered, hidden, chances)
     steps = pairs.p_occlusion >= 0.5
     weights = (pairs.p_occlusion * (2 * pairs.p - 1) * np.sqrt(pairs.lengths))[steps]
+    layers = layers_of(count, pairs.fronts[steps], pairs.behinds[steps], weights)
+    # Nothing shows of an object that was listed twice, or that others hide altogether.
+    shows = np.diff(ring_offsets) > 0
+    covered[~shows], layers[~shows] = 1, layers.max(initial=0) + 1
     return RegionTable(
         size=size,
         id=regions.ids,
         age=regions.ages,
-        layer=layers_of(count, pairs.fronts[steps], pairs.behinds[steps], weights),
+        layer=layers,
         covered=covered,
         area=np.bincount(owner, areas_of(rings), count).round().clip(0).astype(np.int32),
         box=boxes,

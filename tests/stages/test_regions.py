@@ -249,3 +249,22 @@ def test_an_object_that_rests_on_another_covers_it_even_if_both_look_alike():
     cv2.circle(objects, (150, 85), 40, 2, -1)
     under, over = Labeler()(image, objects=objects).regions
     assert (under.layer, over.layer) == (1, 0) and under.covered > 0.5 > over.covered
+
+
+def box_and_disc():
+    objects = cv2.rectangle(np.zeros((120, 160), np.uint8), (60, 30), (130, 95), 1, -1)
+    cv2.circle(objects, (45, 60), 28, 2, -1)
+    return np.uint8([40, 130, 230])[objects], objects
+
+
+def test_an_object_that_is_listed_twice_is_not_the_one_to_pick():
+    image, objects = box_and_disc()
+    regions = Labeler("paper")(image, objects=[objects == 1, objects == 1, objects == 2]).regions
+    (gone,) = regions[regions.area == 0]
+    assert gone.covered == 1 and gone.layer > regions.layer[regions.area > 0].max()
+
+
+def test_a_region_without_readings_does_not_take_its_neighbours_distance():
+    image, objects = box_and_disc()
+    regions = Labeler(regions=True)(image, depth=np.uint16(1000) * (objects == 2)).regions
+    assert [regions.at(*place).distance for place in ((45, 60), (110, 60), (5, 5))] == [1, None, None]
