@@ -9,7 +9,7 @@ from sfg_stream.messages import Frame
 from sfg_stream.messages.contours import ContourTable
 from sfg_stream.messages.labels import Labels
 from sfg_stream.vision.calibration import Calibration
-from sfg_stream.vision.drawing import _LAYERS, _SCALE
+from sfg_stream.vision.drawing import LAYERS, SCALE
 
 TO_CORNER_ORIGIN = 0.5
 _WHITE, _GRAY = (255, 255, 255), (150, 150, 150)
@@ -42,7 +42,7 @@ def sides(labels: Labels) -> list[Shape]:
     spacing = max(4.0, float(np.hypot(*labels.size)) / _TICKS_ACROSS_FRAME)
     starts = table.points + TO_CORNER_ORIGIN
     ticks = np.stack([starts, starts + 0.7 * spacing * table.normals], axis=1)
-    colours = _SCALE[(255 * abs(2 * table.p_left.clip(0, 1) - 1)).astype(np.uint8), ::-1].tolist()
+    colours = SCALE[(255 * abs(2 * table.p_left.clip(0, 1) - 1)).astype(np.uint8), ::-1].tolist()
     shapes = []
     for index, length in enumerate(table.lengths().tolist()):
         own = ticks[table.offsets[index] : table.offsets[index + 1]]
@@ -54,7 +54,7 @@ def sides(labels: Labels) -> list[Shape]:
 def regions(labels: Labels) -> list[Shape]:
     """The front layers come last, so that a shared border has the colour of its owner."""
     return [
-        Shape(f"region {one.id}, layer {one.layer}", _path(ring, True), _LAYERS[min(one.layer, len(_LAYERS) - 1)][::-1])
+        Shape(f"region {one.id}, layer {one.layer}", _path(ring, True), LAYERS[min(one.layer, len(LAYERS) - 1)][::-1])
         for one in sorted(labels.regions or (), key=lambda one: -one.layer)
         for ring in one.outline
     ]

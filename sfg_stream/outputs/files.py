@@ -1,6 +1,5 @@
 """A file that a run writes: how it is recognised later, and when it may be replaced."""
 
-import fcntl
 import hashlib
 import os
 import re
@@ -126,6 +125,8 @@ class Output:
         if sys.platform != "linux" or self.is_stream or not os.access(path.parent, os.R_OK):
             yield
             return
+        import fcntl  # Windows has none.
+
         byte = int.from_bytes(hashlib.sha256(os.fsencode(path.name)).digest()[:7], "big")
         folder = os.open(path.parent, os.O_RDONLY)
         try:

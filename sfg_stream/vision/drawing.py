@@ -11,7 +11,7 @@ from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import sample
 
 # From blue through teal to yellow. Lightness rises with confidence, so the scale needs no colour vision.
-_SCALE = cv2.applyColorMap(np.linspace(70, 255, 256).astype(np.uint8), cv2.COLORMAP_VIRIDIS).reshape(256, 3)
+SCALE = cv2.applyColorMap(np.linspace(70, 255, 256).astype(np.uint8), cv2.COLORMAP_VIRIDIS).reshape(256, 3)
 _LINE = (255, 255, 255)
 _UNKNOWN_LINE = (150, 150, 150)
 _DIMMING = 0.7
@@ -20,7 +20,7 @@ _SUBPIXEL_BITS = 3
 _GRAIN, _STROKE_SPACING = 0.7, 2.0
 _STROKE = tuple(_GRAIN * step for step in (-2, -1, 0, 1, 2))
 # From the front layer backwards, red through purple to blue: none of them is on the ribbons' scale.
-_LAYERS = ((40, 70, 255), (140, 50, 200), (170, 50, 120), (170, 60, 40), (110, 45, 15), (50, 20, 5))
+LAYERS = ((40, 70, 255), (140, 50, 200), (170, 50, 120), (170, 60, 40), (110, 45, 15), (50, 20, 5))
 _TINT = 0.4
 
 Tint = tuple[list[np.ndarray], int]
@@ -42,7 +42,7 @@ def draw(
         _tint(canvas, regions)
     lines = lines.clipped(size_of(canvas), 20 * unit)
     decided = sides != 0
-    colours, widths = _SCALE[(255 * confidence).astype(np.uint8)], sides * unit * (4 + 4 * confidence)
+    colours, widths = SCALE[(255 * confidence).astype(np.uint8)], sides * unit * (4 + 4 * confidence)
     places = sample(lines, _STROKE_SPACING, 4 * unit)
     _paint_ribbons(canvas, *places[:3], np.flatnonzero(decided), widths, colours)
 
@@ -63,7 +63,7 @@ def _tint(canvas: np.ndarray, regions: Sequence[Tint]) -> None:
     tints = np.zeros_like(canvas)
     outlines = [[(ring * 2**_SUBPIXEL_BITS).round().astype(np.int32) for ring in rings] for rings, _ in regions]
     for rings, (_, layer) in zip(outlines, regions, strict=True):
-        cv2.fillPoly(tints, rings, _LAYERS[min(layer, len(_LAYERS) - 1)], shift=_SUBPIXEL_BITS)
+        cv2.fillPoly(tints, rings, LAYERS[min(layer, len(LAYERS) - 1)], shift=_SUBPIXEL_BITS)
     # A line parts neighbours of one layer.
     cv2.polylines(tints, [ring for rings in outlines for ring in rings], True, _LINE, 1, cv2.LINE_8, _SUBPIXEL_BITS)
     cv2.addWeighted(canvas, 1, tints, _TINT, 0, canvas)
@@ -108,7 +108,7 @@ def _draw_legend(canvas: np.ndarray, unit: float) -> None:
         return
     box = canvas[-box_height:, :box_width]
     box //= 4
-    box[box_height // 4 : -box_height // 4, bar] = _SCALE[np.linspace(0, 255, bar.stop - bar.start).astype(int)]
+    box[box_height // 4 : -box_height // 4, bar] = SCALE[np.linspace(0, 255, bar.stop - bar.start).astype(int)]
     _write(box, (("ribbon side is in front", 6), ("50%", 180), ("100%", 291)), unit)
 
 
@@ -120,7 +120,7 @@ def _draw_layer_legend(canvas: np.ndarray, unit: float) -> None:
     box = canvas[-box_height:, left : left + box_width]
     box //= 4
     bar = box[box_height // 4 : -box_height // 4, round(52 * unit) : round(130 * unit)]
-    bar[:] = np.array(_LAYERS)[np.arange(bar.shape[1]) * len(_LAYERS) // bar.shape[1]]
+    bar[:] = np.array(LAYERS)[np.arange(bar.shape[1]) * len(LAYERS) // bar.shape[1]]
     _write(box, (("front", 16), ("back", 135)), unit)
 
 
