@@ -100,6 +100,8 @@ class Labeler:
         """
         if not (isinstance(name, str) and isinstance(frame_id, str)):
             raise InputError("name and frame_id should be text")
+        if not isinstance(calibration, Calibration | None):
+            raise InputError("a frame's calibration should be a Calibration; give a file to Labeler(calibration=...)")
         when = None if stamp is None else to_stamp(stamp)
         given = {**(pictures or {})} | {
             key: one for key, one in (("depth", depth), ("right", right)) if one is not None

@@ -25,8 +25,8 @@ def of_settings(config: Config) -> str:
 
 
 def of_companions(source: SourceConfig) -> str:
-    """Covers one input's depth, right view and calibration. Topics are part of the input itself."""
-    paths = [Path(name) for name in (source.depth, source.right) if name]
+    """Covers one input's objects, depth, right view and calibration. Topics are part of the input itself."""
+    paths = [Path(name) for name in (source.objects, source.depth, source.right) if name]
     paths += calibration_files(Path(source.calibration)) if source.calibration else []
     return "".join(of_input(path) for path in paths if os.path.exists(path))  # noqa: PTH110 (any text)
 

@@ -98,12 +98,13 @@ class Batch:
         return current
 
     def _source(self, path: Path) -> SourceConfig:
-        """The source for one input, with the patterns that name its own depth and calibration filled in."""
+        """The source for one input, with the patterns that name its own objects, depth and calibration filled in."""
         (source,) = self._config.sources.values()
         # The typed name is kept, because a link's suffix may be all that tells its format.
         typed = Path(self._inputs[path]).absolute()
         parts = {"input": typed, "dir": typed.parent, "stem": typed.name if typed.is_dir() else typed.stem}
-        patterns = {key: pattern for key in ("depth", "right", "calibration") if (pattern := getattr(source, key))}
+        keys = "objects", "depth", "right", "calibration"
+        patterns = {key: pattern for key in keys if (pattern := getattr(source, key))}
         filled = {key: _PLACEHOLDER.sub(lambda found: str(parts[found[1]]), text) for key, text in patterns.items()}
         return replace(source, uri=str(typed), **filled)
 

@@ -13,6 +13,8 @@ from sfg_stream.vision.stereo import match, matching_size
 _DISPARITY_MARGIN = 0.02
 # Below this disparity, in pixels, a distance in metres is a guess. Farther things are reported at this one.
 _LEAST_DISPARITY = 0.25
+# Two views that are this much alike, as of a far scene, would show everything as flat. In pixels, and as a share.
+_LEAST_PARALLAX, _LEAST_WITH_PARALLAX = 1.0, 0.005
 
 
 def depth_of(frame: Frame) -> Depth | None:
@@ -22,10 +24,12 @@ def depth_of(frame: Frame) -> Depth | None:
         return None
     size = matching_size(frame.header.size)
     left, right = (to_gray(resize(view, size)) for view in (frame.image, right))
-    if frame.calibration is None or frame.calibration.right is None:
-        return _relative_depth(match(left, right))
-    rig = rectification(frame.calibration, size)
-    disparity = rig.in_left_view(match(*rig.rectified(left, right), seen=rig.seen))
+    rig = rectification(frame.calibration, size) if frame.calibration and frame.calibration.right else None
+    disparity = rig.in_left_view(match(*rig.rectified(left, right), seen=rig.seen)) if rig else match(left, right)
+    if np.count_nonzero(abs(disparity) > _LEAST_PARALLAX) < _LEAST_WITH_PARALLAX * disparity.size:
+        return None
+    if rig is None:
+        return _relative_depth(disparity)
     scale = rig.focal * rig.baseline
     metres = scale / np.maximum(disparity, _LEAST_DISPARITY) * rig.along_axis
     return Depth(np.nan_to_num(metres), metric=True, disparity_scale=scale)

@@ -74,4 +74,11 @@ def test_a_raw_pair_is_rectified_and_its_depth_is_in_the_left_views_own_pixels(l
 @pytest.mark.parametrize("size", [(1, 1), (3, 200), (900, 2)])
 def test_tiny_views_are_matched_without_failing(size):
     image = np.random.default_rng(0).integers(0, 255, size, np.uint8)
-    assert np.isfinite(depth_of(frame_of(image, right=image)).values).all()
+    depth = depth_of(frame_of(image, right=np.roll(image, -2, axis=1)))
+    assert depth is None or np.isfinite(depth.values).all()
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_views_without_parallax_leave_the_image_to_decide(calibrated):
+    left, _, rig = stereo_pair()
+    assert depth_of(frame_of(left.image, rig if calibrated else None, right=left.image)) is None

@@ -268,3 +268,32 @@ def test_a_region_without_readings_does_not_take_its_neighbours_distance():
     image, objects = box_and_disc()
     regions = Labeler(regions=True)(image, depth=np.uint16(1000) * (objects == 2)).regions
     assert [regions.at(*place).distance for place in ((45, 60), (110, 60), (5, 5))] == [1, None, None]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"objects": [[60, 30, 131, 96], [np.nan] * 4]}, "box 2 has a corner"),
+        ({"objects": [np.ones((120, 160), bool), None]}, "mask 2: it should be a picture"),
+        ({"calibration": "camera.yaml"}, r"Labeler\(calibration="),
+    ],
+)
+def test_a_mistake_is_named(given, cause):
+    with pytest.raises(InputError, match=cause):
+        Labeler("paper")(box_and_disc()[0], **given)
+
+
+def test_an_id_that_is_no_whole_number_gives_way_to_the_place_in_the_list():
+    rows = [[60, 30, 131, 96, np.nan, 1, 0], [17, 32, 74, 89, 7.5, 1, 0], [0, 0, 15, 15, 9, 1, 0]]
+    assert Labeler("paper")(box_and_disc()[0], objects=rows).regions.id.tolist() == [1, 2, 9]
+
+
+def test_each_input_of_a_batch_finds_its_own_objects(tmp_path):
+    image, objects = box_and_disc()
+    for name, scale in (("a", 1), ("b", 10)):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), image)
+        cv2.imwrite(str(tmp_path / f"{name}-masks.png"), objects * scale)
+    options = "--objects", "{stem}-masks.png", "--out-dir", "labels", "--jobs=1", "--preset=paper"
+    sfg("batch", "a.png", "b.png", *options, cwd=tmp_path)
+    found = [next(read_labels(path)).regions.id.tolist() for path in sorted(tmp_path.glob("labels/*.jsonl"))]
+    assert found == [[1, 2], [10, 20]]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.option("--ray", "address", metavar="ADDRESS", help="Work on this running Ray cluster: HOST:PORT, or auto.")
 @config_options
 @regions_option
+@click.option("--objects", metavar="PATH", help="Put these objects in order. {dir} and {stem} stand for each input's.")
 @depth_options
 @click.option("--ignore-mask", metavar="IMAGE", help="Detect no contours where this image is bright.")
 @click.option("--stills", is_flag=True, help="The images are unrelated: carry nothing over between them.")

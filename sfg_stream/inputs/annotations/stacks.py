@@ -49,6 +49,8 @@ def from_masks(masks: Sequence[Any] | np.ndarray, size: Size) -> Stack:
 def to_mask(mask: Any, size: Size) -> Mask:
     """From one object's booleans, levels, probabilities or logits, over the whole frame."""
     values = np.asarray(to_array(mask))
+    if values.ndim < 2:
+        raise InputError(f"it should be a picture of the frame's size, not an array of the shape {values.shape}")
     if values.squeeze().shape != tuple(side for side in size[::-1] if side != 1):
         check_size(values.squeeze().shape[::-1], size, f"its shape is {values.shape}, or")
     return Mask.cropped(covered(values.reshape(size[::-1])), size)

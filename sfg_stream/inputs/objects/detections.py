@@ -43,6 +43,8 @@ def from_rows(rows: Any) -> list[Shape]:
         raise InputError(f"boxes should have the shape (n, 4), not {table.shape}")
     table = np.atleast_2d(table)
     check_object_size(len(table))
+    if (unknown := np.flatnonzero(~np.isfinite(table[:, :4]).all(axis=1))).size:
+        raise InputError(f"box {unknown[0] + 1} has a corner that is not a finite number")
     if (backwards := np.flatnonzero((table[:, 2:4] < table[:, :2]).any(axis=1))).size:
         raise InputError(f"box {backwards[0] + 1} ends before it starts; give x0, y0, x1, y1, not a width and height")
     shapes = [Shape.box(*corners) for corners in table[:, :4].tolist()]
@@ -65,7 +67,11 @@ def _with_ids(shapes: list[Shape], ids: Any) -> list[Shape]:
     numbers = np.ravel(to_array(ids)).tolist()
     if len(numbers) != len(shapes):
         raise InputError(f"there are {len(numbers)} ids for {len(shapes)} objects")
-    return [replace(shape, id=None if one is None else int(one)) for shape, one in zip(shapes, numbers, strict=True)]
+    return [replace(shape, id=_whole(one)) for shape, one in zip(shapes, numbers, strict=True)]
+
+
+def _whole(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and float(value).is_integer() else None
 
 
 def _from_ultralytics(result: Any, size: Size) -> list[Shape]:
