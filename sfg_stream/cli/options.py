@@ -39,8 +39,8 @@ def config_options(command: Command) -> Command:
             is_eager=True,
             expose_value=False,
             callback=lambda context, _, model: context.meta.update(model=model),
-            metavar="default|FILE.onnx",
-            help="The default preset's network.",
+            metavar="default|open|FILE.onnx",
+            help="The default preset's network; open may be used commercially.",
         ),
         click.option(
             "--set", "settings", multiple=True, callback=_with_model, metavar="KEY=VALUE", help="One key of the config."

@@ -61,7 +61,7 @@ class Outcome:
 
 
 class Adaptation:
-    """From `model`, which is `default` or a file, to the new file `out`."""
+    """From `model`, which is `default`, `open` or a file, to the new file `out`."""
 
     def __init__(self, model: str, out: Path) -> None:
         self._model, self._out = model, out
@@ -82,7 +82,7 @@ class Adaptation:
 
         checkpoint = self._checkpoint(training, steps)
         self._student.trunk.freeze_early()
-        fit(self._student, next_loss, steps, _RATE, _TRUNK_RATE, checkpoint)
+        fit(self._student, next_loss, steps, _RATE, _TRUNK_RATE, checkpoint, folded=True)
         content = export(self._student, pictures)
         with self._out.open("xb") as file:
             file.write(content)

@@ -17,6 +17,7 @@ _MOMENTS = ("exp_avg", "exp_avg_sq")
 _BOUNDARY_WEIGHT = 5.0
 _MIMICRY_WEIGHT = 1.5
 _TYPICAL_BAND = 0.12  # share of the pixels; it brings the ownership loss to about one pixel's
+_USUAL_WEIGHT = 0.025
 _WARM_UP = 0.04  # share of the steps
 
 
@@ -52,15 +53,25 @@ def line_loss(logit: Tensor, line: Tensor, known: Tensor) -> Tensor:
 
 
 def fit(
-    model: nn.Module, next_loss: Callable[[], Tensor], steps: int, rate: float, trunk_rate: float, checkpoint: Path
+    model: nn.Module,
+    next_loss: Callable[[], Tensor],
+    steps: int,
+    rate: float,
+    trunk_rate: float,
+    checkpoint: Path,
+    folded: bool = False,
 ) -> None:
     """AdamW, with the learning rates rising briefly and then falling to zero in a straight line.
 
     `next_loss` runs the model on a new batch. Training goes on from `checkpoint` if that exists, and keeps it current.
+    With batch norms `folded` in, some layers have tiny weights, which a full step would wreck, so those learn slower.
     """
     model.to(memory_format=torch.channels_last).train()
     learning = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
     peaks = [trunk_rate if name.startswith("trunk") else rate for name in learning]
+    if folded:
+        sizes = [each.square().mean().sqrt().item() if each.ndim > 1 else math.inf for each in learning.values()]
+        peaks = [peak * min(size / _USUAL_WEIGHT, 1) for peak, size in zip(peaks, sizes, strict=True)]
     groups = [{"params": [weights], "weight_decay": 0.05 * (weights.ndim > 1)} for weights in learning.values()]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     done = _resume(model, optimiser, checkpoint) if checkpoint.exists() else 0

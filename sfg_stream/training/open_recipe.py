@@ -42,9 +42,9 @@ _STUDENT_SHARES = {"photo by teacher": 0.68, "rendered": 0.32}
 
 
 def train(
-    data: Path, out: Path, scenes: int = 900, teacher_steps: int = 600, student_steps: int = 250
+    data: Path, out: Path, scenes: int = 900, teacher_steps: int = 600, student_steps: int = 0
 ) -> tuple[Student, list[Picture]]:
-    """`data` holds free/flickr and free/grocery."""
+    """`data` holds free/flickr and free/grocery. `student_steps` add slow training on varied views at the end."""
     photos, numbers = _photos(data / "free", out)
     textures = [photo.image for photo in split(photos)[0]]
     rendered = [_rendered(index, textures, out) for index in tqdm(range(scenes), "rendering", mininterval=2)]

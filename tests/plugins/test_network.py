@@ -120,12 +120,16 @@ def test_threads_do_not_change_the_maps(network, scenes):
     assert np.array_equal(Network(threads=2)(image), network(image))
 
 
-@pytest.mark.parametrize("model", ["default"])
+@pytest.mark.parametrize("model", ["default", "open"])
 def test_a_shipped_model_fits_in_five_megabytes_and_states_its_input(model):
     content = read_model(model)
     assert len(content) <= 5_000_000
     stated = {each.key: each.value for each in onnx.load_from_string(content).metadata_props}
     assert stated == {"stride": "32", "input": "bgr"}
+
+
+def test_the_open_model_reads_owners_too(scenes):
+    assert share_right(Network(model="open"), scenes) > 0.85
 
 
 def echo_model(path, shape=(1, "h", "w", 3), kind=onnx.TensorProto.UINT8, last="Identity", **stated):

@@ -60,12 +60,12 @@ def test_too_few_frames_are_refused(labelled, tmp_path):
 def test_a_recording_with_depth_gives_a_model_that_runs(with_depth, tmp_path):
     recording, out = tmp_path / "walk.mcap", tmp_path / "site.onnx"
     sfg("run", with_depth / "images", "--depth", with_depth / "depth", "--preset", "paper", "--record", recording)
-    report = sfg("adapt", recording, with_depth, "--out", out, "--steps", 2).stdout
+    report = sfg("adapt", recording, with_depth, "--model", "open", "--out", out, "--steps", 2).stdout
     assert "Trained on 8 frames. On the 2 held back" in report and "owners right" in report
     assert sorted(tmp_path.iterdir()) == [out, recording]
     image = Scene(0).render(0, 160, 128).image
     assert len(Labeler(model=out)(image).contours)
-    assert 0 < abs(Network(model=out)(image) - Network()(image)).mean() < 1
+    assert 0 < abs(Network(model=out)(image) - Network(model="open")(image)).mean() < 1
 
 
 @needs_torch

@@ -24,7 +24,7 @@ def pictures():
     return [Picture("scene", each.image, targets.from_contours(each.truth(), (192, 256)), False) for each in renderings]
 
 
-@pytest.mark.parametrize("model", ["default"])
+@pytest.mark.parametrize("model", ["default", "open"])
 def test_a_model_file_survives_the_way_to_float_weights_and_back(model, pictures, tmp_path):
     (tmp_path / "again.onnx").write_bytes(export(restore(read_model(model), model), pictures))
     before, after = (Network(49_152, model=name)(pictures[0].image) for name in (model, tmp_path / "again.onnx"))

@@ -17,7 +17,7 @@ from sfg_stream.vision.images import to_bgr, to_gray
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-_SHIPPED = {"default": "network.onnx"}
+_SHIPPED = {"default": "network.onnx", "open": "open.onnx"}
 _MAX_BYTES = 2**30
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _INPUTS = {"bgr": to_bgr, "rgb": lambda image: cv2.cvtColor(to_bgr(image), cv2.COLOR_BGR2RGB), "gray": to_gray}
