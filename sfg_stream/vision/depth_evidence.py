@@ -11,6 +11,8 @@ _OWNER_AT, _STEP_AT, _FOLD_AT, _ROUGH_AT, _SURE_AT = 2.5, 4.0, 1.5, 3.0, 5.0
 # Log-odds. Things touch in a corner, whereas a ridge is the edge of one thing.
 _OWNER, _STEP, _CORNER, _RIDGE, _PLANE, _NO_STEP = 4.0, 7.0, 4.0, -2.0, -4.0, -0.5
 _CROSSING = 1.5
+# How much longer the profile is that confirms a plane, and what counts for half as rough on it and as steep.
+_WIDE, _WIDE_ROUGH_AT, _STEEP_AT = np.float32(5), 3.0, 0.6
 _WELL_SEEN, _TOO_COARSE = 0.8, 0.015
 
 
@@ -33,6 +35,9 @@ def judge(surface: Surface, noise: float, positions: np.ndarray, normals: np.nda
     fold = _past(abs(across.fold) / unit, _FOLD_AT) * (abs(across.fold) > 0.4 * across.roughness)
     # To a sensor that is this coarse here, a real step would look flat too.
     plane *= 1 - _past(unit / (across.level + 1e-12), _TOO_COARSE)
+    # A sensor may smear a step into a long ramp, which is a plane from close up.
+    wide = surface.profiles(positions, _WIDE * normals)
+    plane *= 1 - _past(wide.roughness / unit, _WIDE_ROUGH_AT) * _past(abs(across.slant) / unit, _STEEP_AT)
     shape = _PLANE * plane + np.where(across.fold > 0, _CORNER, _RIDGE) * fold
     return left, _STEP * step * belief + seen * (_NO_STEP + (1 - step) * shape)
 

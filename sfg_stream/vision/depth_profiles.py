@@ -23,6 +23,8 @@ class Profiles(NamedTuple):
     """A value for each place. All but the last are in nearness, and mean nothing where `known` is 0."""
 
     level: np.ndarray
+    slant: np.ndarray
+    """From one reading to the next."""
     step: np.ndarray
     """How much nearer the left side is than the slant explains."""
     fold: np.ndarray
@@ -104,8 +106,8 @@ def _readings(
 
 @kernel
 def _profiles(readings: np.ndarray) -> np.ndarray:
-    results = np.zeros((5, len(readings)), np.float32)
-    level, step, fold, roughness, known = results
+    results = np.zeros((6, len(readings)), np.float32)
+    level, slants, step, fold, roughness, known = results
     values, slopes = np.empty(2 * REACH, np.float32), np.empty(2 * REACH - 3, np.float32)
     for i in range(len(readings)):
         left = right = given = 0
@@ -131,7 +133,8 @@ def _profiles(readings: np.ndarray) -> np.ndarray:
             roughness[i] = max(roughness[i], abs((values[k] + values[k - 1]) / 2 - mean))
         ends = values[0] + values[1] + values[-2] + values[-1]
         middle = values[REACH - 2] + values[REACH - 1] + values[REACH] + values[REACH + 1]
-        level[i], step[i], fold[i], known[i] = abs(mean), rise, (ends - middle) / 4, given / (2 * REACH)
+        level[i], slants[i], step[i] = abs(mean), slant, rise
+        fold[i], known[i] = (ends - middle) / 4, given / (2 * REACH)
     return results
 
 

@@ -153,3 +153,13 @@ def test_sharpening_leaves_no_pixel_flying_and_a_steep_floor_as_it_is():
     assert np.array_equal(blank.sharpen(steep)[3:-3], steep[3:-3])
     with pytest.raises(InputError, match="3, 4, 3"):
         blank.sharpen(np.zeros((3, 4, 3)))
+
+
+def test_a_step_is_an_occlusion_in_the_dark():
+    inside = on_the_square(label("default", sensed(with_square(3.0, 1.5)), IMAGE // 100))
+    assert len(inside) > 100 and inside.mean() > 0.95
+
+
+def test_a_step_that_the_sensor_smears_is_not_taken_for_paint():
+    smeared = cv2.blur(with_square(np.float32(1.8), 1.5), (41, 41))
+    assert len(on_the_square(label("default", smeared))) > 0.8 * len(on_the_square(Labeler()(IMAGE)))

@@ -128,3 +128,22 @@ def test_a_ball_that_creeps_is_followed():
         labels = labeler(noisy(np.where(np.hypot(*np.ogrid[-150:150, -200:200]) < 70, crept, ball()), step))
     rim = on_the_ball(labels, 205).points
     assert abs(rim[:, 0].max() - 255) < 1.5 and abs(rim[:, 0].min() - 155) < 1.5
+
+
+def test_the_same_frame_again_has_the_same_contours_at_rest():
+    labeler, image = Labeler(), Scene(2).render(0, *SIZE).image
+    first, second = (labeler(image).contours for _ in range(2))
+    assert len(set(first.id) & set(second.id)) > 0.9 * len(second) and not second.advance.any()
+
+
+def test_a_visitor_leaves_no_contours_behind_for_good():
+    room = Scene(2).render(0, *SIZE).image
+
+    def boundaries_after(places):
+        labeler = Labeler()
+        for x in places + [-99] * (70 - len(places)):
+            labels = labeler(cv2.circle(room.copy(), (x, 150), 40, (30, 200, 240), -1))
+        return labels.boundary_mask(2)[110:190, :130]
+
+    visited, undisturbed = boundaries_after([-99, 0, 30, 60, 90, 90, 60, 20]), boundaries_after([])
+    assert np.mean(visited != undisturbed) < 0.03

@@ -275,6 +275,7 @@ def test_a_region_without_readings_does_not_take_its_neighbours_distance():
     [
         ({"objects": [[60, 30, 131, 96], [np.nan] * 4]}, "box 2 has a corner"),
         ({"objects": [np.ones((120, 160), bool), None]}, "mask 2: it should be a picture"),
+        ({"objects": np.stack([box_and_disc()[1]] * 6)}, "several labels"),
         ({"calibration": "camera.yaml"}, r"Labeler\(calibration="),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from sfg_plugins.cues.learned import NEARBY
-from sfg_plugins.detectors.steadying import steadied
+from sfg_plugins.detectors.steadying import begun, steadied
 from sfg_plugins.network import in_a_mirror
 from sfg_plugins.network.views import MAPS, ViewNetwork
 from sfg_stream.messages import BOUNDARY, View
@@ -45,17 +45,17 @@ class LearnedBoundaries(ViewNetwork):
     _lines = Polylines.of([])
 
     def __call__(self, view: View) -> Polylines:
-        earlier = self._steady
+        earlier, network = self._steady, self.network(self.pixels)
         if view.header.reset and self.mirror is None and not view.header.shed:
-            self._steady, maps = None, self._first_look(view)
+            maps = self._first_look(view)
+            self._steady, self._lines = begun(view, maps, network.input_size(view.size)), self._trace(maps, view)
         else:
-            look_at_part = self._look_at_part if self.network(self.pixels).takes_any_size else None
-            self._steady = steadied(view, self.maps, look_at_part, earlier)
+            self._steady = steadied(view, self.maps, self._look_at_part if network.takes_any_size else None, earlier)
             maps = self._steady.maps
+            if earlier is None or maps is not earlier.maps:
+                self._lines = self._trace(maps, view)
         view.maps.update({MAPS: maps, BOUNDARY: maps[..., 0] + NEARBY})
-        if earlier is None or maps is not earlier.maps:
-            self._lines = self._trace(maps)
-        return self._lines.rescaled((_ZOOM * maps.shape[1], _ZOOM * maps.shape[0]), view.size)
+        return self._lines
 
     def _look_at_part(self, part: np.ndarray) -> np.ndarray:
         return self.network(part.shape[0] * part.shape[1])(part, bool(self.mirror))
@@ -66,7 +66,7 @@ class LearnedBoundaries(ViewNetwork):
         coarse = in_a_mirror(self.network(_COARSER * self.pixels), view.image)
         return fine + _COARSE_SHARES * (cv2.resize(coarse, size_of(fine), interpolation=cv2.INTER_CUBIC) - fine)
 
-    def _trace(self, maps: np.ndarray) -> Polylines:
+    def _trace(self, maps: np.ndarray, view: View) -> Polylines:
         log_odds, toward_x, toward_y = (
             cv2.resize(plane, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC) for plane in cv2.split(maps)
         )
@@ -77,4 +77,4 @@ class LearnedBoundaries(ViewNetwork):
         lines = refine(trace(crests(heights, log_odds >= self.threshold), _SHORTEST_PIECE, self.gap), heights)
         readings = read_field(maps, lines.points, size)
         lines = link(lines, readings[:, 0].copy(), readings[:, 1:].copy(), size, self.min_length)
-        return smooth(lines, _SMOOTHING_PASSES)
+        return smooth(lines, _SMOOTHING_PASSES).rescaled(size, view.size)

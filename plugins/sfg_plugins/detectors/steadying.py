@@ -16,7 +16,7 @@ from sfg_stream.vision.images import resize, size_of, to_bgr
 
 # Log-odds. A boundary too faint to count as a change is still taken up, or dropped, once the network is this sure.
 _PRESENT, _ABSENT = 0.0, -4.0
-_FRAMES_BETWEEN_WHOLE_LOOKS = 60
+_FRAMES_BETWEEN_REVIEWS = 60
 # In cells of the maps, each of which is two pixels of the network's input. A window follows the network's stride,
 # and takes in this much of the surroundings of a change.
 _PIXELS_PER_CELL, _BLOCK, _CONTEXT = 2, 16, 16
@@ -31,9 +31,18 @@ class SteadyMaps:
     maps: np.ndarray
     detail: np.ndarray
     """What the picture showed where and when each part of the maps was made, so that slow change adds up."""
+    provisional: np.ndarray
+    """The cells that were made while something was happening near them."""
     shed: int
     age: int = 0
-    """Frames since the network saw the whole view."""
+    """Frames since the last review, in which the network sees the whole view and those cells are made again."""
+
+
+def begun(view: View, maps: np.ndarray, input_size: tuple[int, int] | None = None) -> SteadyMaps:
+    """`input_size` is that of the network's later looks, if these maps come from another."""
+    if input_size:
+        maps = cv2.resize(maps, [side // _PIXELS_PER_CELL for side in input_size], interpolation=cv2.INTER_CUBIC)
+    return SteadyMaps(maps, _detail(view, maps), np.zeros(maps.shape[:2], bool), view.header.shed)
 
 
 def steadied(
@@ -41,20 +50,22 @@ def steadied(
 ) -> SteadyMaps:
     """Its `maps` are the very same array as `earlier`'s if nothing has changed."""
     if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.shed != view.header.shed:
-        maps = look(view)
-        return SteadyMaps(maps, _detail(view, maps), view.header.shed)
+        return begun(view, look(view))
     detail = _detail(view, earlier.maps)
-    news, is_due = changed(detail, earlier.detail), earlier.age >= _FRAMES_BETWEEN_WHOLE_LOOKS
+    news, is_due = changed(detail, earlier.detail), earlier.age >= _FRAMES_BETWEEN_REVIEWS
     if not (is_due or news.any()):
         return replace(earlier, age=earlier.age + 1)
-    windows = _windows(news) if look_at_part and not is_due else []
-    maps = _looked_again(view, look_at_part, earlier.maps, windows) if look_at_part and windows else look(view)
-    now, before = maps[..., 0], earlier.maps[..., 0]
-    contradicted = (np.maximum(now, before) > _PRESENT) & (np.minimum(now, before) < _ABSENT)
-    # A window's rim lacks its surroundings, so only a whole look may contradict.
-    share = spread(news if windows else news | contradicted)
+    if look_at_part and not is_due and (windows := _windows(news)):
+        maps, taken = _looked_again(view, look_at_part, earlier.maps, windows), news
+    else:
+        # A window's rim lacks its surroundings, so only a whole look may contradict.
+        maps = cv2.resize(look(view), size_of(earlier.maps))
+        now, before = maps[..., 0], earlier.maps[..., 0]
+        taken = news | ((np.maximum(now, before) > _PRESENT) & (np.minimum(now, before) < _ABSENT))
+    share = spread(taken | earlier.provisional if is_due else taken)
     maps, detail = (old + share * (new - old) for old, new in ((earlier.maps, maps), (earlier.detail, detail)))
-    return SteadyMaps(maps, detail, view.header.shed, earlier.age + 1 if windows else 0)
+    provisional = news if is_due else news | earlier.provisional
+    return SteadyMaps(maps, detail, provisional, view.header.shed, 0 if is_due else earlier.age + 1)
 
 
 def _detail(view: View, maps: np.ndarray) -> np.ndarray:

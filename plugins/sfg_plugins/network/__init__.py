@@ -40,11 +40,15 @@ class Network:
         `mirror` averages in a second look, at the mirror image.
         """
         look = session_of(*self._runtime)
-        working = resize(image, look.size or _working_size(*size_of(image), self._pixels, look.stride))
+        working = resize(image, self.input_size(size_of(image)))
         maps = look(working)
         if mirror:
             maps = (maps + in_a_mirror(look, working)) / 2
         return _sharpened(maps)
+
+    def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        look = session_of(*self._runtime)
+        return look.size or _working_size(*size, self._pixels, look.stride)
 
     @property
     def takes_any_size(self) -> bool:

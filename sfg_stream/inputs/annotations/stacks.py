@@ -9,6 +9,8 @@ from sfg_stream.errors import InputError
 from sfg_stream.inputs.annotations.pictures import Picture, from_image
 from sfg_stream.inputs.annotations.shapes import Mask, Shape, Shapes, Size, check_size, read_each, to_array
 
+_LEAST_LEVELS = 100
+
 
 class Stack(Shapes):
     """Masks that have nothing but their place in the list to name them."""
@@ -53,6 +55,13 @@ def to_mask(mask: Any, size: Size) -> Mask:
         raise InputError(f"it should be a picture of the frame's size, not an array of the shape {values.shape}")
     if values.squeeze().shape != tuple(side for side in size[::-1] if side != 1):
         check_size(values.squeeze().shape[::-1], size, f"its shape is {values.shape}, or")
+    # Levels run up to 255 or so, and a few small numbers are labels.
+    if (
+        values.dtype.kind in "iu"
+        and 1 < (high := values.max()) < _LEAST_LEVELS
+        and ((values > 0) & (values < high)).any()
+    ):
+        raise InputError("it holds several labels; give one label image for each frame, as a file in a folder")
     return Mask.cropped(covered(values.reshape(size[::-1])), size)
 
 
