@@ -16,13 +16,14 @@ import numpy as np
 
 from sfg_stream import Labels, read_labels
 from sfg_stream.scenes import write_set
+from sfg_stream.scoring.matching import along, nearest_parallel
 
 ROOT = Path(__file__).parents[1]
 PYTHON = "{}.{}".format(*sys.version_info)
 # The system shares time between sessions first, so `nice` alone would not give way to other terminals.
 IDLY = ["setsid", "--wait", "sh", "-c", 'echo 19 > /proc/self/autogroup; exec nice -n 19 "$@"', "sh"]
 # Rounding differs between processors, and moves what lay on a threshold.
-LEAST_AGREEMENT = 0.98
+LEAST_AGREEMENT, REACH = 0.95, 2.0
 SYSTEM = "python/aarch64-conda-linux-gnu/sysroot"
 # The Raspberry Pi 4's. qemu's default has long vector registers, which are far slower to emulate.
 PROCESSOR = "cortex-a72"
@@ -68,9 +69,14 @@ def on_arm(folder: Path, *arguments: object) -> None:
 
 
 def agreement(ours: Labels, theirs: Labels) -> float:
-    """The overlap of the bands on the front side of the occlusions, which compares places and sides at once."""
-    one, other = ours.owner_mask(), theirs.owner_mask()
-    return np.count_nonzero(one & other) / np.count_nonzero(one | other)
+    """The share of our occlusions' length that theirs follow, with the same side in front."""
+    one, other = (
+        along(labels.occlusions.to_records(), np.sign(labels.occlusions.p_left - 0.5).tolist())
+        for labels in (ours, theirs)
+    )
+    here, there = nearest_parallel(one, other, REACH)
+    alike = (one.normal[here] * other.normal[there]).sum(axis=1) * one.value[here] * other.value[there] > 0
+    return np.count_nonzero(alike) / len(one)
 
 
 @click.command()

@@ -256,7 +256,7 @@ def test_no_objects(nothing):
         ([[1, 2, 3, 4], [1, 2, 3]], r"\(3,\) and \(4,\)"),
         ([[50, 50, 10, 10]], "box 1 .*x0, y0, x1, y1"),
         ([[0.1, 0.2, 0.3, 0.4]], "multiply x by 160"),
-        ([[0, 0, np.nan, 5]], "no place in pixels"),
+        ([[0, 0, np.nan, 5]], "box 1 has a corner"),
         (MASKS * np.nan, "NaN"),
         (np.random.default_rng(0).integers(0, 255, (HEIGHT, WIDTH), np.uint8), "photograph"),
         ([results(BOXES)] * 2, "2 frames"),
