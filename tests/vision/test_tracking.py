@@ -25,7 +25,9 @@ def test_samples_are_found_again_when_moved_shuffled_and_reversed(count):
     order, ways = random.permutation(count), random.choice(np.float32([1, -1]), count)
     sides = np.ascontiguousarray(np.where(ways > 0, shades[:, order], shades[::-1, order]))
     now = Marks(positions[order] + np.float32([9, -4]), normals[order] * ways[:, None], sides)
-    found = match(now, Marks(positions, normals, shades), np.float32([[[-9, 4]]]), SIZE, 8, 7)
+    found = match(
+        now, Marks(positions, normals, shades), np.zeros(count, np.float32), np.float32([[[-9, 4]]]), SIZE, 8, 7
+    )
     assert np.array_equal(found.predecessors, order)
     assert np.array_equal(found.directions, ways)
     assert found.costs.max() < 1e-3
@@ -33,4 +35,4 @@ def test_samples_are_found_again_when_moved_shuffled_and_reversed(count):
 
 def test_the_largest_overlap_inherits_and_the_next_takes_what_is_left():
     old_groups = np.int32([0, 0, 1, 0, 0, 0, -1, 0, -1])
-    assert inherit(np.int32([0, 3, 7, 9]), old_groups, 2).tolist() == [1, 0, -1]
+    assert inherit(np.int32([0, 3, 7, 9]), old_groups, np.ones(9, np.float32), 2)[0].tolist() == [1, 0, -1]

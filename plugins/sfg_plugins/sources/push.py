@@ -125,7 +125,7 @@ class Push(Source):
 
     def _pictures(self, push: pushes.Push, size: tuple[int, int]) -> dict[str, np.ndarray]:
         """Checked here too, so that the sender hears of a mistake and the run goes on."""
-        pictures = {}
+        pictures = dict(push.pictures)
         if push.depth is not None:
             pictures["depth"] = _pixels(push.depth, "depth")
             depth = standard_depth(pictures["depth"], self._depth_scale)
