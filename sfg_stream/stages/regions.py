@@ -21,7 +21,7 @@ from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.rings import Arcs, arcs_of, rings_of, thinned
 from sfg_stream.vision.tracing import smooth
 
-# One of the user's objects is seldom paint on another, even where it rests on it and leaves no step in depth.
+# One of the user's objects is seldom paint on another, though it may look so. Where there is depth, that decides.
 _OBJECTS_ARE_DISTINCT = 0.8
 
 
@@ -56,7 +56,7 @@ class RegionFinder(Stage):
         if labels.reset:
             self.state = _State(next_id=self.state.next_id)
         regions = self._supplied(labelled.objects) if labelled.objects else self._found(view, labels.contours)
-        distinct = _OBJECTS_ARE_DISTINCT if labelled.objects else 0.0
+        distinct = _OBJECTS_ARE_DISTINCT if labelled.objects and not view.nearness else 0.0
         pairs = order(regions.picture, regions.borders, labels.contours, labels.size, regions.reach, distinct)
         scale = labels.width / regions.picture.shape[1]
         columns = (

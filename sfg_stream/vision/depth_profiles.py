@@ -15,7 +15,7 @@ REACH = 9
 # The diagonal of a picture in which they are a pixel apart.
 _DIAGONAL = 600
 # A sensor's edge may lie this far from the true one, in readings: fully believed, and not at all.
-_ON_THE_LINE, _OFF_THE_LINE = 1.5, 5.0
+_ON_THE_LINE, _OFF_THE_LINE = 2.5, 7.0
 _WIDEST_SHADOW = 0.08
 
 

@@ -17,8 +17,8 @@ from watching import line_count
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
 
 CAMERA = """
-import stream_servers, time
-with stream_servers.MjpegServer(stream_servers.moving_disc(30, 96, 72)) as camera:
+import fake_camera, stream_servers, time
+with stream_servers.MjpegServer(fake_camera.moving_disc(30, 96, 72)) as camera:
     print(camera.url)
     time.sleep(600)
 """
