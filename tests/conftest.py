@@ -16,6 +16,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Or each process that a test starts would compile every library again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if config.getoption("--strict-skips"):
         config.pluginmanager.register(StrictSkips())
 

@@ -1,8 +1,12 @@
 """The `sfg` command. Each subcommand is the `command` of a module here, and imports what is slow only when run."""
 
+import atexit
 import logging
+import os
 import pkgutil
 import sys
+import threading
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -35,6 +39,9 @@ def sfg(verbose: bool) -> None:
 
 def main() -> None:
     configure_libraries()
+    status = 1
+    # Registered before the libraries' own handlers, so that it runs after them.
+    atexit.register(lambda: _abandon_threads(status or 0))
     try:
         status = sfg.main(prog_name="sfg", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -50,6 +57,15 @@ def main() -> None:
         _complain(describe(error))
         status = error.exit_status if isinstance(error, SfgError) else 1
     sys.exit(status)
+
+
+def _abandon_threads(status: int) -> None:
+    """Python ends a thread by unwinding it, which aborts the process if a node is still busy in a C++ library."""
+    if threading.active_count() > 1:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(status)
 
 
 def _complain(line: str) -> None:

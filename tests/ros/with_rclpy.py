@@ -422,7 +422,7 @@ def test_depth_is_paired_and_aligned_and_its_silence_holds_nothing_up(robot, fra
 def sourced_workspace(tmp_path, monkeypatch):
     """The package is built as the docs say, and the processes started afterwards find it."""
     build = doc_examples.block("docs/ros.md", "sh", "colcon build", {"~/sfg-stream": ROOT})
-    underlay = {"AMENT_PREFIX_PATH": sys.prefix, "CMAKE_PREFIX_PATH": sys.prefix}
+    underlay = {"AMENT_PREFIX_PATH": sys.prefix, "CMAKE_PREFIX_PATH": sys.prefix, "VIRTUAL_ENV": sys.prefix}
     # ROS's setup files read variables that are unset.
     printed = doc_examples.run(f"set +u\n{{ {build} }} >&2\nenv -0", "sh", tmp_path, underlay)
     for variable in filter(None, printed.split("\0")):

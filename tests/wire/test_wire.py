@@ -185,7 +185,7 @@ def damage_array(packed, rng):
     arrays = [parent for parent, key in places(body) if key == "dtype" and "compression" not in parent]
     if target := arrays and rng.choice(arrays):
         values = np.frombuffer(target["data"], target["dtype"]).reshape(target["shape"]).copy()
-        if rng.random() < 0.25:
+        if rng.random() < 0.25 or not values.size:
             values = values.take(range(rng.randrange(2) if values.size else 0), rng.randrange(values.ndim), mode="clip")
         else:
             with np.errstate(all="ignore"):
