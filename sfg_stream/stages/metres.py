@@ -28,7 +28,7 @@ def in_metres(table: ContourTable, view: View) -> ContourTable:
     contour = np.arange(len(table)).repeat(np.diff(places.offsets))
     inward = left_of(places.tangents) * ways[contour, None]
     owners, behinds = sides_of(surface, places.positions, inward)
-    steps = np.where(np.isnan(behinds), np.nan, surface.profiles(places.positions, inward).step)
+    steps = np.where(np.isnan(behinds), np.nan, surface.profiles(places.positions, inward).whole_step)
     steps = 1 / np.maximum(owners - steps.clip(0), behinds) - 1 / owners
     depth, step = (_medians(values, contour, len(table)) for values in (1 / owners, steps.clip(0)))
     table = replace(table, depth=depth, step=step)

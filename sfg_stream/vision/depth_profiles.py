@@ -27,6 +27,8 @@ class Profiles(NamedTuple):
     """From one reading to the next."""
     step: np.ndarray
     """How much nearer the left side is than the slant explains."""
+    whole_step: np.ndarray
+    """The same, but not discounted where the sensor's edge is some way off the line."""
     fold: np.ndarray
     """How much nearer both ends are than the middle: positive in a corner, and negative on a ridge."""
     roughness: np.ndarray
@@ -106,8 +108,8 @@ def _readings(
 
 @kernel
 def _profiles(readings: np.ndarray) -> np.ndarray:
-    results = np.zeros((6, len(readings)), np.float32)
-    level, slants, step, fold, roughness, known = results
+    results = np.zeros((7, len(readings)), np.float32)
+    level, slants, step, whole_step, fold, roughness, known = results
     values, slopes = np.empty(2 * REACH, np.float32), np.empty(2 * REACH - 3, np.float32)
     for i in range(len(readings)):
         left = right = given = 0
@@ -130,6 +132,7 @@ def _profiles(readings: np.ndarray) -> np.ndarray:
         for k in range(1, 2 * REACH):
             belief = (_OFF_THE_LINE - abs(k - REACH)) / (_OFF_THE_LINE - _ON_THE_LINE)
             rise += (values[k] - values[k - 1]) * min(max(belief, 0), 1)
+            whole_step[i] += (values[k] - values[k - 1]) * (belief > 0)
             roughness[i] = max(roughness[i], abs((values[k] + values[k - 1]) / 2 - mean))
         ends = values[0] + values[1] + values[-2] + values[-1]
         middle = values[REACH - 2] + values[REACH - 1] + values[REACH] + values[REACH + 1]

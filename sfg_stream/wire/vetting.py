@@ -21,6 +21,8 @@ def vet(message: object) -> None:
         _vet_contours(message)
     elif isinstance(message, Labelled):
         _vet_view(message.view, message.objects)
+        if message.labels.size != message.view.header.size:
+            raise ValueError("the labels should be for the view's frame")
         table = message.labels.contours
         for name, values in (("points", table.points), *table.cues.items()):
             _expect_modest(name, values)
