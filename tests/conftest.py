@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -18,6 +19,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # Or each process that a test starts would compile every library again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # A shell starts a background job with Ctrl-C ignored, and the processes under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("--strict-skips"):
         config.pluginmanager.register(StrictSkips())
 
