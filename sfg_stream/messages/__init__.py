@@ -12,7 +12,6 @@ from sfg_stream.messages.pipeline import (
     Samples,
     SuppliedEdges,
     View,
-    left_of,
 )
 
 __all__ = [
@@ -30,5 +29,4 @@ __all__ = [
     "Samples",
     "SuppliedEdges",
     "View",
-    "left_of",
 ]

@@ -11,7 +11,7 @@ from sfg_stream.messages.extras import Extras
 from sfg_stream.messages.header import Header
 from sfg_stream.messages.labels import Labels
 from sfg_stream.messages.objects import SuppliedObjects
-from sfg_stream.vision.arrays import expect, expect_offsets
+from sfg_stream.vision.arrays import expect, expect_offsets, left_of
 from sfg_stream.vision.limits import check_contour_size, check_frame_size
 from sfg_stream.vision.polylines import Polylines
 
@@ -170,13 +170,6 @@ class Samples:
     def normals(self) -> np.ndarray:
         """Unit vectors toward the left side."""
         return left_of(self.tangents)
-
-
-def left_of(tangents: np.ndarray) -> np.ndarray:
-    """(n, 2) directions of travel, each turned to point at its left side: (tx, ty) gives (ty, -tx)."""
-    normals = np.empty_like(tangents)
-    normals[:, 0], normals[:, 1] = tangents[:, 1], -tangents[:, 0]
-    return normals
 
 
 @dataclass(frozen=True, eq=False)

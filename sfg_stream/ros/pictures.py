@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sfg_stream.messages import left_of
 from sfg_stream.messages.contours import ContourTable
+from sfg_stream.vision.arrays import left_of
 from sfg_stream.vision.sampling import sample
 
 _NO_EVIDENCE = 128

@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from sfg_stream.messages import View, left_of
+from sfg_stream.messages import View
 from sfg_stream.messages.contours import ContourTable
+from sfg_stream.vision.arrays import left_of
 from sfg_stream.vision.depth_profiles import Surface
 from sfg_stream.vision.depth_sides import sides_of
 from sfg_stream.vision.images import size_of

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from sfg_stream.config import RegionsConfig
-from sfg_stream.messages import BOUNDARY, Nearness, View, left_of
+from sfg_stream.messages import BOUNDARY, Nearness, View
 from sfg_stream.stages.region_memory import RegionMemory, overlaps
-from sfg_stream.vision.arrays import pair_keys
+from sfg_stream.vision.arrays import left_of, pair_keys
 from sfg_stream.vision.basins import Borders, totals
 from sfg_stream.vision.cracks import trace_cracks
 from sfg_stream.vision.depth_evidence import judge

@@ -41,3 +41,10 @@ def rows_of_runs(offsets: np.ndarray, runs: np.ndarray) -> np.ndarray:
 def pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """One int64 for each pair of numbers from 0, whichever way round: the lower in its upper half."""
     return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+
+
+def left_of(tangents: np.ndarray) -> np.ndarray:
+    """(n, 2) directions of travel, each turned to point at its left side: (tx, ty) gives (ty, -tx)."""
+    normals = np.empty_like(tangents)
+    normals[:, 0], normals[:, 1] = tangents[:, 1], -tangents[:, 0]
+    return normals

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sfg_stream.vision.arrays import left_of
 from sfg_stream.vision.depth_profiles import Surface
 
 # A unit of step is this many times the frame's noise, but no less than this share of the depth.
@@ -24,7 +25,7 @@ def unit_of(noise: float, nearness: np.ndarray) -> np.ndarray:
 def judge(surface: Surface, noise: float, positions: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-odds that the left side is in front, and those of a boundary. Both are 0 where depth has nothing."""
     across = surface.profiles(positions, normals)
-    along = surface.profiles(positions, normals[:, ::-1] * np.array([-1, 1], np.float32))
+    along = surface.profiles(positions, -left_of(normals))
     unit, seen = unit_of(noise, across.level), across.known > _WELL_SEEN
     size = abs(across.step) / unit
     # A step that the line runs into, and not along, is another contour's.

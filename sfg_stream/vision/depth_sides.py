@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from sfg_stream.vision.arrays import left_of
 from sfg_stream.vision.compiled import kernel
 from sfg_stream.vision.depth_profiles import REACH, Surface, nearness_of
 from sfg_stream.vision.images import size_of
@@ -26,7 +27,7 @@ def sharpened(depth: np.ndarray, lines: Polylines, sides: np.ndarray, size: tupl
     """
     surface = Surface(nearness_of(depth), size_of(depth))
     places = sample(lines.clipped(size, 2).rescaled(size, surface.size), 0.5, 1.5 * surface.spacing)
-    inward = places.tangents[:, ::-1] * np.array([1, -1], np.float32) * sides.repeat(np.diff(places.offsets))[:, None]
+    inward = left_of(places.tangents) * sides.repeat(np.diff(places.offsets))[:, None]
     readings, result = surface.readings(places.positions, inward), _without_flying(depth)
     _extend(result, places.positions, inward, surface.spacing, readings, _sides(readings))
     return result

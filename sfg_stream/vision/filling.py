@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sfg_stream.vision.arrays import places_in_runs
+from sfg_stream.vision.arrays import left_of, places_in_runs
 from sfg_stream.vision.polylines import Polylines
 
 
@@ -62,6 +62,6 @@ def steps_along(lines: Polylines, spacing: float) -> tuple[np.ndarray, np.ndarra
     counts = np.ceil(lengths / spacing).astype(int)
     edge, step = places_in_runs(counts)
     ahead = (stops - starts)[edge]
-    normals = ahead[:, ::-1] * np.array([1, -1], np.float32) / lengths[edge, None]
+    normals = left_of(ahead) / lengths[edge, None]
     line = np.searchsorted(lines.offsets, edge, side="right") - 1
     return starts[edge] + ahead * ((step + 0.5) / counts[edge])[:, None], normals, lengths[edge] / counts[edge], line
