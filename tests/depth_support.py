@@ -14,24 +14,20 @@ from sfg_stream.vision.rectification import pixel_grid
 BASELINE = 0.4
 
 
-class Shifted:
-    def __init__(self, path, offset):
-        self.at = lambda time: path.at(time) + offset
-
-
 @cache
 def stereo_pair(seed=1, time=0.0, size=(320, 240), baseline=BASELINE):
     """The left and right renderings of a rectified pair, and its calibration."""
     scene = Scene(seed)
     scene._roll = 0.0
     left = scene.render(time, *size)
-    across = np.cross([0, 1, 0], scene._target.at(time) - scene._eye.at(time))
-    offset = baseline * across / np.linalg.norm(across)
-    scene._eye, scene._target = Shifted(scene._eye, offset), Shifted(scene._target, offset)
     scene._seed += 1  # The second sensor has its own noise.
-    focal = float(scene._zoom * np.hypot(*size))
+    focal = scene.focal(*size)
     lens = Calibration(*size, (focal, focal), ((size[0] - 1) / 2, (size[1] - 1) / 2))
-    return left, scene.render(time, *size), replace(lens, right=SecondCamera(lens, (-baseline, 0.0, 0.0)))
+    return (
+        left,
+        scene.render(time, *size, aside=baseline),
+        replace(lens, right=SecondCamera(lens, (-baseline, 0.0, 0.0))),
+    )
 
 
 def seen_through(image, lens, other, turn=(0, 0, 0), interpolation=cv2.INTER_LINEAR):

@@ -1,6 +1,6 @@
 """A seeded scene, and the picture of it at a given time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -55,9 +55,13 @@ class Scene:
         self._sun_colour, self._sky_colour = (1.5 - daylight) * (1 + warmth), daylight * (1 - warmth)
         self._sensor_noise = rng.uniform(0.6, 2.0)
 
-    def render(self, time: float, width: int, height: int) -> Rendering:
-        """`time` is in seconds; the motion is bounded, so any time gives a full scene."""
+    def render(self, time: float, width: int, height: int, aside: float = 0.0) -> Rendering:
+        """`time` is in seconds; the motion is bounded, so any time gives a full scene.
+
+        `aside` moves the camera that far to its right, in the units of depth, for the right view of a rectified pair.
+        """
         camera = Camera.looking_at(self._eye.at(time), self._target.at(time), self._roll, self._zoom, width, height)
+        camera = replace(camera, eye=camera.eye + aside * camera.focal * camera.rays[:, 0])
         poses = np.array([body.pose(time) for body in self._bodies])
         solids = self._solids(poses)
         surfaces = Surfaces(np.array([body.material for body in self._bodies]), np.linalg.inv(poses), self._lattice)
@@ -78,6 +82,10 @@ class Scene:
         colours[outline] = np.mean([trace(x[outline] + dx, y[outline] + dy)[0] for dx, dy in _SUBPIXELS], axis=0)
         image = self._expose(colours.reshape(height, width, 3), time)
         return Rendering(image, depth.reshape(height, width), solids.body[parts], parts)
+
+    def focal(self, width: int, height: int) -> float:
+        """In pixels."""
+        return self._zoom * float(np.hypot(width, height))
 
     def _decorate(self, colours: NDArray, solids: Solids, camera: Camera, hits: tuple[NDArray, ...]) -> NDArray:
         """The (N, 3) shaded colours with whatever lies on the surfaces. `hits` is x, y, depth and solid index."""

@@ -4,39 +4,35 @@ Nothing here may read the default network, or data for non-commercial use.
 """
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-import cv2
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from sfg_stream.inputs.image_files import images_in, read_image
-from sfg_stream.scenes.cluttered import ClutteredScene
+from sfg_stream.inputs.image_files import read_image
 from sfg_stream.training import targets
 from sfg_stream.training.batches import Variety, batches
 from sfg_stream.training.fitting import fit, student_loss, teacher_loss
+from sfg_stream.training.free_data import SIDE, cluttered_scene, free_photos, stored
 from sfg_stream.training.labelling import label, thinned
 from sfg_stream.training.models import FEATURE_STRIDE, LightTeacher, Student, Trunk, infer, small_tokens
-from sfg_stream.training.pictures import FIRST_SCENE, Picture, as_batch, split
+from sfg_stream.training.pictures import Picture, as_batch, split
 from sfg_stream.training.segmenting import openness, owned_outlines, regions, segment
 from sfg_stream.vision.images import to_bgr
 
 _DINO = "facebook/dinov2-small"
-_SIDE = 320  # of every picture
-_BLANK = np.zeros((_SIDE, _SIDE, 4), np.float16)
 _SEGMENTED = 0.3  # share of the Flickr photos that SAM sees
 _LABELLED = 0.25  # share of all photos that the teacher labels besides those; the rest serve only as textures
 _GROCERIES = 40  # labelled too
 _TEACHER_SCENES, _TEACHER_COLLAGES = 0.35, 0.1  # for each scene that is rendered
 _STORED_BATCH, _CROP_CELLS = 8, 14
-_COLLAGE_VIEWS = Variety(batch=1, side=_SIDE, zooms=(1, 1.4), upright=1, harshness=0, pasted=(1, 1, 1))
+_COLLAGE_VIEWS = Variety(batch=1, side=SIDE, zooms=(1, 1.4), upright=1, harshness=0, pasted=(1, 1, 1))
 _STUDENT_VIEWS = Variety(8, 224, (0.68, 1.25), upright=0.85, harshness=0.12, stained=0.1, pasted=(0.4, 0.15))
 _STUDENT_SHARES = {"photo by teacher": 0.68, "rendered": 0.32}
 
@@ -45,9 +41,9 @@ def train(
     data: Path, out: Path, scenes: int = 900, teacher_steps: int = 600, student_steps: int = 0
 ) -> tuple[Student, list[Picture]]:
     """`data` holds free/flickr and free/grocery. `student_steps` add slow training on varied views at the end."""
-    photos, numbers = _photos(data / "free", out)
+    photos, numbers = _segmented_photos(data / "free", out)
     textures = [photo.image for photo in split(photos)[0]]
-    rendered = [_rendered(index, textures, out) for index in tqdm(range(scenes), "rendering", mininterval=2)]
+    rendered = [cluttered_scene(index, textures, out) for index in tqdm(range(scenes), "rendering", mininterval=2)]
     teacher, reader = LightTeacher(), _Reader(out)
 
     # The teacher first learns where the owners are certain. That settles who owns SAM's outlines, which it then learns.
@@ -79,42 +75,19 @@ def train(
     return student, pictures
 
 
-def _stored(path: Path, make: Callable[[], NDArray]) -> NDArray:
-    """What `make` gives, made only once."""
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        np.save(path.with_suffix(".partial.npy"), make())
-        path.with_suffix(".partial.npy").replace(path)
-    return np.load(path)
-
-
-def _photos(free: Path, out: Path) -> tuple[list[Picture], dict[int, NDArray]]:
-    """Photos without targets, and SAM's regions by the photo's index. The groceries are much alike, so few are used."""
-    flickr, grocery = images_in(free / "flickr"), images_in(free / "grocery")[::4]
-    segmented = sorted(flickr)[: round(_SEGMENTED * len(flickr))]
+def _segmented_photos(free: Path, out: Path) -> tuple[list[Picture], dict[int, NDArray]]:
+    """Photos without targets, and SAM's regions by the photo's index."""
+    by_path = free_photos(free)
+    flickr = sorted(path for path in by_path if path.parent.name == "flickr")
     photos, numbers = [], {}
-    for index, path in enumerate(tqdm(flickr + grocery, "segmenting", mininterval=2)):
-        image = to_bgr(read_image(path))
-        photo = Picture("photo", cv2.resize(image, (_SIDE, _SIDE)), _BLANK, index % 20 == 0, False, False)
-        if path in segmented:
-            logits = _stored(out / "masks" / f"{path.stem}.npy", lambda image=image: segment(image))  # type: ignore[misc]
+    for index, (path, photo) in enumerate(tqdm(by_path.items(), "segmenting", mininterval=2)):
+        if path in flickr[: round(_SEGMENTED * len(flickr))]:
+            logits = stored(out / "masks" / f"{path.stem}.npy", partial(segment, to_bgr(read_image(path))))
             numbers[index] = found = regions(logits, photo.image.shape)
             masks = [found == number for number in np.flatnonzero(openness(found)[1:] < 0.1) + 1]
             photo = replace(photo, objects=[mask for mask in masks if mask.mean() > 0.035])
         photos.append(photo)
     return photos, numbers
-
-
-def _rendered(index: int, textures: Sequence[NDArray], out: Path) -> Picture:
-    def render() -> NDArray:
-        rendering = ClutteredScene(FIRST_SCENE + index, textures).render(0, _SIDE, _SIDE)
-        # People see a thing as owning the line where it meets the floor, so the room is pushed back a little.
-        behind = np.array([1.05, 1.1, 1.0])[rendering.objects.clip(max=2)]
-        truth = replace(rendering, depth=rendering.depth * behind).truth()
-        return np.dstack([rendering.image, targets.from_contours(truth, rendering.image.shape)])
-
-    both = _stored(out / "scenes" / f"{index}.npy", render)
-    return Picture("rendered", both[..., :3].astype(np.uint8), both[..., 3:].copy(), index % 20 == 0)
 
 
 def _collages(photos: Sequence[Picture], count: int) -> list[Picture]:
@@ -145,7 +118,7 @@ class _Reader:
         trunk = cache(lambda: self._trunk(batch))
         makers = {"": lambda: small_tokens(_dino(), batch)} | {f"-{k}": lambda k=k: trunk()[k] for k in range(3)}
         return [
-            torch.as_tensor(_stored(self._folder / f"{name}{suffix}.npy", lambda make=make: make().half().numpy()))  # type: ignore[misc]
+            torch.as_tensor(stored(self._folder / f"{name}{suffix}.npy", lambda make=make: make().half().numpy()))  # type: ignore[misc]
             for suffix, make in makers.items()
         ]
 
@@ -201,7 +174,7 @@ def _imitate(
 
 def _crops(batch: Sequence[Sequence[Tensor]]) -> list[Tensor]:
     """For each picture, the same random square of each of its planes, whatever their strides."""
-    cells, cropped = _SIDE // FEATURE_STRIDE, []
+    cells, cropped = SIDE // FEATURE_STRIDE, []
     for planes in batch:
         y, x = torch.randint(cells - _CROP_CELLS + 1, (2,)).tolist()
         scaled = [(plane, plane.shape[-1] // cells) for plane in planes]

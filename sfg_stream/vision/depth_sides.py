@@ -30,7 +30,16 @@ def sharpened(depth: np.ndarray, lines: Polylines, sides: np.ndarray, size: tupl
     inward = left_of(places.tangents) * sides.repeat(np.diff(places.offsets))[:, None]
     readings, result = surface.readings(places.positions, inward), _without_flying(depth)
     _extend(result, places.positions, inward, surface.spacing, readings, _sides(readings))
-    return result
+    return _without_shadows(result, places.positions, REACH * surface.spacing)
+
+
+def _without_shadows(depth: np.ndarray, positions: np.ndarray, reach: float) -> np.ndarray:
+    """A narrow hole within `reach` of the lines takes the farther of the readings beside it."""
+    away = np.ones(depth.shape, np.uint8)
+    x, y = positions.round().astype(int).clip(0, np.subtract(size_of(depth), 1)).T
+    away[y, x] = 0
+    nearness = nearness_of(depth)
+    return np.divide(-1, nearness, depth, where=(nearness < 0) & (cv2.distanceTransform(away, cv2.DIST_L2, 3) <= reach))
 
 
 def _without_flying(depth: np.ndarray) -> np.ndarray:
