@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -112,8 +113,8 @@ class Labeler:
         with self._turn:
             labels = self._label(replace(capture, reset=self._forget))
             self._forget = False
-        # The aggregator goes on using some of the columns.
-        return replace(labels, contours=labels.contours[:])
+        # The stages go on using the columns.
+        return deepcopy(labels)
 
     def reset(self) -> None:
         """Let nothing from earlier frames bear on the next, as after a cut. `seq` and ids go on counting."""

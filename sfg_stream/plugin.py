@@ -103,5 +103,7 @@ class Reading:
 
 
 class Cue(Protocol):
+    """One whose answer depends on the frames alone may set `repeatable = True`. It is then spared unchanged ones."""
+
     def __call__(self, samples: Samples) -> np.ndarray | Reading | None:
         """Per sample, the log-odds for a figure on the left; 0 for no evidence. None leaves the cue out."""

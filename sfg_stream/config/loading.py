@@ -16,7 +16,7 @@ from sfg_stream.errors import InputError
 from sfg_stream.text.wording import suggest
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
-PRESETS = ("paper", "classic", "default")
+PRESETS = ("paper", "classic", "default", "accurate")
 DEFAULT_SOURCE = "camera"
 _PATH_KEYS = (
     "uri",
@@ -49,9 +49,7 @@ def load_config(
     preset = keys.get("preset") or given.get("preset") or "default"
     if preset not in PRESETS:
         raise InputError(f"unknown preset '{preset}'; {suggest(str(preset), PRESETS)}")
-    tree: dict[str, Any] = reduce(
-        _merge, (read_yaml(PRESET_FOLDER / f"{preset}.yaml"), given, keys, {"preset": preset})
-    )
+    tree: dict[str, Any] = reduce(_merge, (_preset(preset), given, keys, {"preset": preset}))
     refuse_unknown(tree, (*schema.Config.__struct_fields__, "source"), "")
     _refuse_misspelt_switches(tree, given)
     tree["sources"] = _sources(tree, keys)
@@ -68,6 +66,12 @@ def load_config(
     nodes |= {name: {"enabled": False} for name, entry in nodes.items() if entry is False}
     tree["nodes"] = _named_sections(nodes, schema.NodeConfig, "nodes")
     return convert(_with_plain_paths(tree), schema.Config, "")
+
+
+def _preset(name: str) -> dict[str, Any]:
+    """One that names another preset is laid over that one."""
+    keys = _mapping(read_yaml(PRESET_FOLDER / f"{name}.yaml"), name)
+    return _merge(_preset(keys["preset"]), keys) if "preset" in keys else keys
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

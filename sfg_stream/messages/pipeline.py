@@ -91,6 +91,8 @@ class View(Extras):
     previous: np.ndarray | None = None
     """The `gray` of the frame that `flow` leads back to."""
     nearness: Nearness | None = None
+    repeats: int | None = None
+    """The `seq` of an earlier view, if nothing has changed since. What a stage made of that one still holds."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,6 +108,11 @@ class View(Extras):
     @property
     def size(self) -> tuple[int, int]:
         return self.gray.shape[1], self.gray.shape[0]
+
+    @property
+    def first_shown(self) -> int:
+        """The `seq` of the first frame that was like this one."""
+        return self.header.seq if self.repeats is None else self.repeats
 
 
 @dataclass(frozen=True, eq=False)

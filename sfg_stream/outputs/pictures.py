@@ -158,7 +158,7 @@ class VideoWriter:
         stream = self._stream = self._stream or self._open(*size_of(picture))
         codec = stream.codec_context
         planes: Any = cv2.cvtColor(_fit(picture, codec.width, codec.height), cv2.COLOR_BGR2YUV_I420)
-        frame = self._av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        frame = self._av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
         frame.pts = self._last_tick = max(self._last_tick + 1, round(self._clock / codec.time_base))
         stream.container.mux(stream.encode(frame))
         self._clock += self._interval
@@ -169,7 +169,7 @@ class VideoWriter:
         options = _PIECEWISE[suffix] | {"flush_packets": "1"}
         container = self._av.open(str(self._path.absolute()), "w", container_options=options)
         container.metadata["comment"] = self._overlay.mark
-        stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "tune": "zerolatency", "crf": "22"})
+        stream: Any = container.add_stream("h264", rate, {"preset": "ultrafast", "tune": "zerolatency", "qp": "26"})
         codec = stream.codec_context
         codec.sample_aspect_ratio = Fraction(self._pixel_aspect).limit_denominator(1000)
         scale = min(1.0, _LONGEST_VIDEO_SIDE / max(width, height))

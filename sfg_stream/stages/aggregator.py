@@ -23,12 +23,27 @@ from sfg_stream.vision.polylines import Polylines
 _BARELY = 1e-3
 _OCCLUSION_HOLD = np.float32(0.5)
 _KINDS = 4
+# After this many times `memory`, and these seconds, little is left of earlier votes and speeds.
+_FADED, _COMING_TO_REST_SECONDS = 2.5, 0.75
+_JOINED_SECONDS = 4.0
+
+
+class _Rest(NamedTuple):
+    """A run of frames that are alike."""
+
+    first_shown: int
+    settled_at: float
+    """In seconds: when the votes of the frames before will have faded, so that voting again changes nothing."""
+    voted: int
+    """The `seq` of the last frame that was voted on."""
+    labels: Labels
 
 
 class _State(NamedTuple):
     memory: Memory | None = None
     next_id: int = 0
     had_depth: bool = False
+    rest: _Rest | None = None
 
 
 class Aggregator(Stage):
@@ -40,6 +55,28 @@ class Aggregator(Stage):
         self.state = _State()
 
     def __call__(self, evidence: Evidence) -> Labelled:
+        view, rest, memory = evidence.samples.view, self.state.rest, self.state.memory
+        now = view.header.stamp.seconds
+        settled_at = now + max(_FADED * self._config.memory, _COMING_TO_REST_SECONDS)
+        if rest and view.repeats == rest.first_shown:
+            settled_at = rest.settled_at
+            # Contours that wait to be joined are given the time to.
+            waiting = _JOINED_SECONDS if memory and memory.tracks.touching[: len(rest.labels.contours)].any() else 0
+            if rest.labels.stamp.seconds >= settled_at + waiting:
+                return self._repeated(view, rest)
+        labels = self._voted(evidence)
+        self.state = self.state._replace(rest=_Rest(view.first_shown, settled_at, view.header.seq, labels))
+        return Labelled(replace(view, repeats=None), labels, evidence.samples.contours.objects)
+
+    def _repeated(self, view: View, rest: _Rest) -> Labelled:
+        assert self.state.memory
+        table = rest.labels.contours
+        labels = replace(rest.labels, **vars(view.header), contours=replace(table, age=table.age + 1))
+        memory = self.state.memory.waited(view.header.stamp)
+        self.state = self.state._replace(memory=memory, rest=rest._replace(labels=labels))
+        return Labelled(replace(view, repeats=rest.voted), labels)
+
+    def _voted(self, evidence: Evidence) -> Labels:
         samples, view, votes = evidence.samples, evidence.samples.view, _votes_of(evidence)
         weights, held = np.ones(len(samples), np.float32), np.zeros(len(samples), np.float32)
         marks = tracking.mark(view.gray, samples.positions, samples.normals)
@@ -77,10 +114,8 @@ class Aggregator(Stage):
         had_depth = self.state.had_depth or view.nearness is not None
         self.state = _State(memory, self.state.next_id + int(np.count_nonzero(continued == NONE)), had_depth)
         table = self._table(evidence, pieces, log_odds.turned(directions), tracks, directions < 0)
-        labels = Labels(
-            **vars(view.header), contours=in_metres(table, view), depth_missing=had_depth and not view.nearness
-        )
-        return Labelled(view, labels, samples.contours.objects)
+        missing = had_depth and not view.nearness
+        return Labels(**vars(view.header), contours=in_metres(table, view), depth_missing=missing)
 
     def _recall(self, samples: Samples, marks: tracking.Marks, cues: list[str]) -> Recollection | None:
         memory, header = self.state.memory, samples.view.header

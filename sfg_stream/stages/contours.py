@@ -19,7 +19,7 @@ from sfg_stream.stages.stage import Stage
 from sfg_stream.stages.surfaces import UNJUDGED, Boundaries, find_surfaces
 from sfg_stream.vision.depth_edges import depth_edges
 from sfg_stream.vision.depth_profiles import Surface, nearness_of
-from sfg_stream.vision.flow import flow_between, for_flow
+from sfg_stream.vision.flow import flow_between, for_flow, is_only_noise
 from sfg_stream.vision.images import resize, size_within, to_gray
 from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.snapping import snap
@@ -35,9 +35,19 @@ def working_size(size: tuple[int, int], supplied: bool, config: ContoursConfig) 
     return size_within(size, config.max_pixels_supplied if supplied else config.max_pixels)
 
 
+class _Still(NamedTuple):
+    """The first of a run of frames in which nothing moved."""
+
+    reduced: np.ndarray
+    found: Polylines
+    """As the detector gave them."""
+    contours: Contours
+
+
 class _LastFrame(NamedTuple):
     gray: np.ndarray
     reduced: np.ndarray
+    still: _Still | None = None
 
 
 class ContourFinder(Stage):
@@ -50,18 +60,34 @@ class ContourFinder(Stage):
         self.plugins = [self._detect]
 
     def __call__(self, frame: Frame) -> Contours:
-        view = self._view(frame)
+        still, view = self.state.still if self.state else None, self._view(frame)
+        if not frame.supplied:
+            return self._detected(frame, view, still)
         objects = None if frame.objects is None else place(frame.objects, view, partial(self._surfaces, frame, view))
         if frame.edges is not None:
             return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges, objects)
-        if objects:
-            return outlines_of(objects, view)
-        return Contours(view, self._detected(frame, view))
+        assert objects
+        return outlines_of(objects, view)
 
-    def _detected(self, frame: Frame, view: View) -> Polylines:
+    def _detected(self, frame: Frame, view: View, still: _Still | None) -> Contours:
+        """The detector sees every frame. If it finds nothing new in a picture that is the same, the rest is spared."""
+        assert self.state
+        found = self._found(view)
+        is_still = not (frame.pictures or (view.flow is not None and view.flow.any()))
+        if is_still and still and _is_repeated(still, view, self.state.reduced, found):
+            contours = Contours(replace(view, repeats=still.contours.view.header.seq), still.contours.lines)
+        else:
+            contours = Contours(view, self._placed(found, frame, view))
+            still = _Still(self.state.reduced, found, contours) if is_still else None
+        self.state = self.state._replace(still=still)
+        return contours
+
+    def _found(self, view: View) -> Polylines:
         found = self._detect(view)
         # The detector may fill the same arrays again while later stages still read these.
-        lines = Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
+        return Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
+
+    def _placed(self, lines: Polylines, frame: Frame, view: View) -> Polylines:
         lines = _snapped(lines, frame, view, self._config.snap)
         if view.nearness:
             missed = depth_edges(Surface(view.nearness.values, view.size), view.nearness.noise, lines)
@@ -71,7 +97,7 @@ class ContourFinder(Stage):
 
     def _surfaces(self, frame: Frame, view: View) -> np.ndarray:
         """The view cut finely, so that no surface is likely to span two objects."""
-        lines = self._detected(frame, view)
+        lines = self._placed(self._found(view), frame, view)
         # A detector's map says more than its lines do, until the cues have judged them.
         strengths = np.full(len(lines), 0 if BOUNDARY in view.maps else UNJUDGED, np.float32)
         picture = find_surfaces(view, Boundaries(lines, strengths, 0 * strengths), _FINELY, None)
@@ -91,6 +117,13 @@ class ContourFinder(Stage):
         return replace(view, header=replace(frame.header, reset=True))
 
 
+def _is_repeated(still: _Still, view: View, reduced: np.ndarray, found: Polylines) -> bool:
+    """The picture is compared with the first of the run, so that slow change adds up."""
+    now, first = view.header, still.contours.view.header
+    is_alike = not now.reset and (now.size, now.shed) == (first.size, first.shed)
+    return is_alike and found.equals(still.found) and is_only_noise(reduced, still.reduced)
+
+
 def _nearness(frame: Frame, size: tuple[int, int]) -> Nearness | None:
     if (depth := depth_of(frame)) is None:
         return None
@@ -100,7 +133,7 @@ def _nearness(frame: Frame, size: tuple[int, int]) -> Nearness | None:
 
 def _snapped(lines: Polylines, frame: Frame, view: View, reach: float) -> Polylines:
     """`reach` is a share of the frame's diagonal."""
-    if not (reach and len(lines)):
+    if not reach:
         return lines
     size = frame.header.size
     return snap(lines.rescaled(view.size, size), frame.image, reach * math.hypot(*size)).rescaled(size, view.size)

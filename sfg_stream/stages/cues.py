@@ -1,6 +1,7 @@
 """Stage 4: each cue's evidence at each sample."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +16,27 @@ from sfg_stream.stages.stage import Stage
 _MARGIN = 2.0
 
 
+class _Heard(NamedTuple):
+    first_shown: int
+    left: dict[str, np.ndarray]
+    occlusion: np.ndarray | None
+
+
 class CueBank(Stage):
+    state: _Heard | None
+
     def __init__(self, config: Config) -> None:
         self._cues: dict[str, Cue] = {name: build() for name, build in prepare_cues(config).items()}
         self._weights = {name: np.float32(cue.weight) for name, cue in config.cues.items()}
         self.plugins = list(self._cues.values())
+        self._repeatable = all(getattr(cue, "repeatable", False) for cue in self.plugins)
 
     def __call__(self, samples: Samples) -> Evidence:
+        repeats = samples.view.repeats if self._repeatable else None
+        if self.state and repeats == self.state.first_shown:
+            return Evidence(samples, self.state.left, self.state.occlusion)
         # Cues may add maps to the view, and other threads are reading the one that came.
-        view = replace(samples.view, maps=dict(samples.view.maps))
+        view = replace(samples.view, maps=dict(samples.view.maps), repeats=repeats)
         samples = replace(samples, contours=replace(samples.contours, view=view))
         left: dict[str, np.ndarray] = {}
         occlusion, visible = None, _visible(samples)
@@ -35,6 +48,7 @@ class CueBank(Stage):
             # Supplied edges are taken to be occlusions. The border between two objects need not be one.
             if reading.occlusion is not None and (samples.contours.supplied is None or samples.contours.objects):
                 occlusion = _checked(name, reading.occlusion, samples) + (0 if occlusion is None else occlusion)
+        self.state = _Heard(view.first_shown, left, occlusion)
         return Evidence(samples, left, occlusion)
 
 

@@ -74,6 +74,12 @@ class Memory:
     """Each sample's row in `tracks`."""
     tracks: Tracks
 
+    def waited(self, stamp: Stamp) -> "Memory":
+        """A frame later, in which nothing has changed."""
+        elapsed = np.float32((stamp.nanoseconds - self.stamp.nanoseconds) / 1e9)
+        tracks = replace(self.tracks, ages=self.tracks.ages + 1)
+        return replace(self, stamp=stamp, unseen=self.unseen + elapsed * (self.unseen > 0), tracks=tracks)
+
     def with_cues(self, cues: list[str]) -> "Memory":
         """A cue that has fallen silent is forgotten at once, and one that has begun to speak has said nothing yet."""
         if cues == self.cues:

@@ -33,6 +33,11 @@ class RegionMemory:
         shown, lost = _warped(self.shown, view.flow, view.size), _warped(self.lost, view.camera_flow, view.size)
         return replace(self, shown=shown, lost=lost)
 
+    def waited(self, now: float) -> "RegionMemory":
+        """A frame later, in which nothing has changed."""
+        in_sight = np.arange(len(self.ids)) < self.count
+        return replace(self, ages=self.ages + 1, seen_at=np.where(in_sight, now, self.seen_at))
+
 
 def overlaps(first: np.ndarray, rows: int, second: np.ndarray, columns: int) -> np.ndarray:
     """(rows, columns): how many pixels have each pair of numbers in two pictures."""

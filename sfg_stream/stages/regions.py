@@ -8,6 +8,7 @@ import numpy as np
 from sfg_stream.config import Config
 from sfg_stream.messages import Labelled, Placed, View
 from sfg_stream.messages.contours import ContourTable
+from sfg_stream.messages.labels import Labels
 from sfg_stream.messages.regions import OrderTable, RegionTable
 from sfg_stream.stages.metres import distances_of
 from sfg_stream.stages.ordering import Pairs, order
@@ -29,6 +30,8 @@ class _State(NamedTuple):
     found: RegionMemory | None = None
     next_id: int = 1
     object_ages: dict[int, int] = {}  # noqa: RUF012 (never written into)
+    first_shown: int = -1
+    labels: Labels | None = None
 
 
 class _Regions(NamedTuple):
@@ -53,6 +56,19 @@ class RegionFinder(Stage):
         view, labels = labelled.view, labelled.labels
         if not (self._config.enabled or labelled.objects):
             return labelled
+        is_repeat = view.repeats == self.state.first_shown
+        labels = self._repeated(labels) if is_repeat else self._with_regions(labelled)
+        self.state = self.state._replace(first_shown=view.first_shown, labels=labels)
+        return replace(labelled, labels=labels)
+
+    def _repeated(self, labels: Labels) -> Labels:
+        memory, earlier = self.state.found, self.state.labels
+        assert memory and earlier and earlier.regions is not None
+        self.state = self.state._replace(found=memory.waited(labels.stamp.seconds))
+        return replace(labels, regions=replace(earlier.regions, age=earlier.regions.age + 1), order=earlier.order)
+
+    def _with_regions(self, labelled: Labelled) -> Labels:
+        view, labels = labelled.view, labelled.labels
         if labels.reset:
             self.state = _State(next_id=self.state.next_id)
         regions = self._supplied(labelled.objects) if labelled.objects else self._found(view, labels.contours)
@@ -67,10 +83,10 @@ class RegionFinder(Stage):
         table = replace(_table(regions, pairs, labels.size), distance=distance)
         if labelled.objects:
             table, ordered = table[np.argsort(table.id)], ordered[np.lexsort((ordered.behind, ordered.front))]
-        return replace(labelled, labels=replace(labels, regions=table, order=ordered))
+        return replace(labels, regions=table, order=ordered)
 
     def _found(self, view: View, contours: ContourTable) -> _Regions:
-        memory, next_id, _ = self.state
+        memory, next_id = self.state.found, self.state.next_id
         width, height = size_within(view.size, self._config.pixels)
         fits = memory and memory.shown.shape == ((height + 1) // 2, (width + 1) // 2)
         earlier = memory.moved(view) if memory and fits and view.flow is not None else None

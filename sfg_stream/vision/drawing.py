@@ -19,6 +19,7 @@ _SUBPIXEL_BITS = 3
 # A ribbon is short strokes of dots. Dots this close hit every pixel, and the strokes overlap to cover bends.
 _GRAIN, _STROKE_SPACING = 0.7, 2.0
 _STROKE = tuple(_GRAIN * step for step in (-2, -1, 0, 1, 2))
+_STRETCH = 32
 # From the front layer backwards, red through purple to blue: none of them is on the ribbons' scale.
 LAYERS = ((40, 70, 255), (140, 50, 200), (170, 50, 120), (170, 60, 40), (110, 45, 15), (50, 20, 5))
 _TINT = 0.4
@@ -81,24 +82,26 @@ def _paint_ribbons(
 ) -> None:
     """Paint `widths` pixels to the left of each line, or to its right where negative, fading outward."""
     height, width, _ = canvas.shape
-    painted = np.zeros((height, width), np.bool_)
+    pixels, painted = canvas.reshape(-1, 3), np.zeros(height * width, np.bool_)
     for line in shown:
         steps = int(abs(widths[line]) / _GRAIN + 0.5)
-        for step in range(steps):
-            share = (step + 0.5) / steps
-            left, opacity = share * widths[line], 1 - 0.8 * share * share
-            for i in range(offsets[line], offsets[line + 1]):
-                tx, ty = tangents[i, 0], tangents[i, 1]
-                for along in _STROKE:
-                    x, y = (
-                        positions[i, 0] + left * ty + along * tx + 0.5,
-                        positions[i, 1] - left * tx + along * ty + 0.5,
-                    )
-                    if 0 <= x < width and 0 <= y < height and not painted[int(y), int(x)]:
-                        painted[int(y), int(x)] = True
-                        for c in range(3):
-                            old = np.float32(canvas[int(y), int(x), c])
-                            canvas[int(y), int(x), c] = old + opacity * (colours[line, c] - old)
+        blue, green, red = np.int32(colours[line, 0]), np.int32(colours[line, 1]), np.int32(colours[line, 2])
+        # A stretch at a time, so that its pixels stay in the cache.
+        for first in range(offsets[line], offsets[line + 1], _STRETCH):
+            for step in range(steps):
+                share = (step + 0.5) / steps
+                left, opacity = share * widths[line], int(256 * (1 - 0.8 * share * share))
+                for i in range(first, min(first + _STRETCH, offsets[line + 1])):
+                    tx, ty = tangents[i, 0], tangents[i, 1]
+                    middle_x, middle_y = positions[i, 0] + left * ty + 0.5, positions[i, 1] - left * tx + 0.5
+                    for along in _STROKE:
+                        x, y = middle_x + along * tx, middle_y + along * ty
+                        at = np.uint64(int(y) * width + int(x))
+                        if (x >= 0) & (x < width) & (y >= 0) & (y < height) and not painted[at]:
+                            painted[at] = True
+                            pixels[at, 0] += (blue - pixels[at, 0]) * opacity >> 8
+                            pixels[at, 1] += (green - pixels[at, 1]) * opacity >> 8
+                            pixels[at, 2] += (red - pixels[at, 2]) * opacity >> 8
 
 
 def _draw_legend(canvas: np.ndarray, unit: float) -> None:

@@ -44,7 +44,7 @@ def for_flow(gray: np.ndarray, pixels: int) -> np.ndarray:
 def flow_between(current: np.ndarray, previous: np.ndarray, size: tuple[int, int]) -> Flows | None:
     """The steps back to `previous`, in pixels of an image of `size` (width, height). None at a cut."""
     rest = np.zeros((*current.shape, 2), np.float32)
-    if _is_only_noise(current, previous):
+    if is_only_noise(current, previous):
         return Flows(rest, rest)
     # OpenCV changes this setting itself when it meets a small image.
     _searches.search.setFinestScale(0)
@@ -63,15 +63,14 @@ def flow_between(current: np.ndarray, previous: np.ndarray, size: tuple[int, int
     return Flows(cv2.multiply(flow, scale), cv2.multiply(camera, scale))
 
 
-def _is_only_noise(current: np.ndarray, previous: np.ndarray) -> bool:
+def is_only_noise(current: np.ndarray, previous: np.ndarray) -> bool:
     """Noise is slight, alike all over, and changes sign from one pixel to the next."""
     difference = cv2.subtract(current, previous, dtype=cv2.CV_32F)
     size = cv2.norm(difference, cv2.NORM_L1) / difference.size
     if size > _STILL:
         return False
     return (
-        cv2.norm(difference, cv2.NORM_INF) <= _STILL
-        or cv2.norm(cv2.blur(difference, (3, 3)), cv2.NORM_INF) < 2.2 * size
+        cv2.norm(difference, cv2.NORM_INF) <= _STILL or cv2.norm(cv2.blur(difference, (3, 3)), cv2.NORM_INF) < 3 * size
     )
 
 

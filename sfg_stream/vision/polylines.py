@@ -40,6 +40,11 @@ class Polylines:
     def line(self, index: int) -> np.ndarray:
         return self.points[self.offsets[index] : self.offsets[index + 1]]
 
+    def equals(self, other: "Polylines") -> bool:
+        return all(
+            np.array_equal(getattr(self, name), getattr(other, name)) for name in ("offsets", "points", "closed")
+        )
+
     def take(self, lines: np.ndarray) -> "Polylines":
         """A copy with only these lines."""
         points = self.points.take(rows_of_runs(self.offsets, lines), axis=0)

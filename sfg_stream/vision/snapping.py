@@ -1,5 +1,6 @@
 """Moving contours that were found in a small picture onto the edges of the full-size one."""
 
+import cv2
 import numpy as np
 
 from sfg_stream.vision.compiled import kernel
@@ -9,6 +10,7 @@ from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.sampling import vertex_normals
 
 _PLACES = 13
+_AT_ONCE = 32_000  # points; OpenCV maps no more
 _OWN_NEIGHBOURS = 4
 _CHROMA = np.float32(1.2)
 # In gray levels across the whole reach: a step much lower than this is noise, and draws a point only weakly.
@@ -25,10 +27,14 @@ def snap(lines: Polylines, image: np.ndarray, reach: float) -> Polylines:
     `image` is uint8, gray or BGR. The points should lie about half a reach apart. They are not smoothed, so
     corners stay sharp.
     """
+    if not len(lines):
+        return lines
     step = np.float32(2 * reach / (_PLACES - 1))
     normals = vertex_normals(lines)
-    colours = _profiles(lines.points, normals, np.atleast_3d(image), step)
-    room = _room(lines.points, normals, reach, *bucket(lines.points, *size_of(image), reach / _SHARE_OF_GAP))
+    colours = _profiles(lines.points, normals, image, step)
+    # Every second point is enough to tell where a neighbour runs.
+    starts, rivals = bucket(lines.points[::2].copy(), *size_of(image), reach / _SHARE_OF_GAP)
+    room = _room(lines.points, normals, reach, starts, 2 * rivals)
     shifts = _best_path(_contrasts(colours, lines.offsets), room / step, lines.offsets)
     points = lines.points + normals * (step * shifts)[:, None]
     return Polylines(points.clip(-0.5, np.array(size_of(image), np.float32) - 0.5), lines.offsets, lines.closed)
@@ -41,58 +47,64 @@ def _room(points: np.ndarray, normals: np.ndarray, reach: float, starts: np.ndar
     for i in range(len(points)):
         x, y, nx, ny = points[i, 0], points[i, 1], normals[i, 0], normals[i, 1]
         for first, stop in near(starts, reach / _SHARE_OF_GAP, x, y):
-            for other in order[first:stop]:
+            for at in range(first, stop):
+                other = order[at]
                 dx, dy = points[other, 0] - x, points[other, 1] - y
                 # A line that runs into this one is no rival for its edge.
                 alongside = abs(nx * normals[other, 0] + ny * normals[other, 1]) > 0.7
-                if (abs(dx * ny - dy * nx) < reach / 2) & alongside & (abs(other - i) > _OWN_NEIGHBOURS):
+                if (abs(dx * ny - dy * nx) < 0.6 * reach) & alongside & (abs(other - i) > _OWN_NEIGHBOURS):
                     across = dx * nx + dy * ny
                     if abs(across) > abs(dx * ny - dy * nx):
                         room[i, int(across > 0)] = min(room[i, int(across > 0)], _SHARE_OF_GAP * abs(across))
     return room
 
 
-@kernel
 def _profiles(points: np.ndarray, normals: np.ndarray, image: np.ndarray, step: np.float32) -> np.ndarray:
-    """(points, 3, places + 1): blue, green and red along each normal, halfway between the places."""
-    height, width, channels = image.shape
-    colours, pixels = np.empty((len(points), 3, _PLACES + 1), np.float32), image.ravel()
-    for i in range(len(points)):
-        for place in range(_PLACES + 1):
-            out = np.float32(place - _PLACES / 2) * step
-            x = min(max(points[i, 0] + out * normals[i, 0], np.float32(0)), np.float32(width - 1))
-            y = min(max(points[i, 1] + out * normals[i, 1], np.float32(0)), np.float32(height - 1))
-            column, row = int(x), int(y)
-            across, down = x - np.float32(column), y - np.float32(row)
-            right, below = channels * (column + 1 < width), channels * width * (row + 1 < height)
-            for channel in range(3):
-                at = (row * width + column) * channels + min(channel, channels - 1)
-                a, b = np.float32(pixels[np.uint64(at)]), np.float32(pixels[np.uint64(at + right)])
-                c, d = np.float32(pixels[np.uint64(at + below)]), np.float32(pixels[np.uint64(at + below + right)])
-                upper = a + (b - a) * across
-                colours[i, channel, place] = upper + (c + (d - c) * across - upper) * down
-    return colours
+    """(places + 1, points, channels): the colours along each normal, halfway between the places."""
+    colours = [
+        cv2.remap(image, _probes(points[some], normals[some], step), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        for some in (slice(first, first + _AT_ONCE) for first in range(0, len(points), _AT_ONCE))
+    ]
+    return np.atleast_3d(np.hstack(colours))
+
+
+@kernel
+def _probes(points: np.ndarray, normals: np.ndarray, step: np.float32) -> np.ndarray:
+    places, starts, ways = np.empty((_PLACES + 1, points.size), np.float32), points.ravel(), normals.ravel()
+    for place in range(_PLACES + 1):
+        out = np.float32(place - _PLACES / 2) * step
+        for i in range(len(starts)):
+            places[place, i] = starts[i] + out * ways[i]
+    return places.reshape(_PLACES + 1, len(points), 2)
 
 
 @kernel
 def _contrasts(colours: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """(points, places): how fast the colour changes. A point's two neighbours join in, so that texture cancels."""
-    contrasts, mean = np.empty((len(colours), _PLACES), np.float32), np.empty((3, _PLACES + 1), np.float32)
+    _, count, channels = colours.shape
+    contrasts, changes = np.empty((_PLACES, count), np.float32), np.zeros((3, count + 2), np.float32)
+    has_before, has_after = np.ones(count, np.float32), np.ones(count, np.float32)
     for line in range(len(offsets) - 1):
-        for i in range(offsets[line], offsets[line + 1]):
-            before, after = max(i - 1, offsets[line]), min(i + 1, offsets[line + 1] - 1)
-            for channel in range(3):
-                for place in range(_PLACES + 1):
-                    mean[channel, place] = (
-                        colours[before, channel, place] + colours[i, channel, place] + colours[after, channel, place]
-                    ) * np.float32(_PLACES / 6)
-            for place in range(_PLACES):
-                blue, green = mean[0, place + 1] - mean[0, place], mean[1, place + 1] - mean[1, place]
-                red = mean[2, place + 1] - mean[2, place]
-                light = (blue + green + green + red) / np.float32(4)
-                redness, blueness = _CHROMA * (red - green), _CHROMA * (blue - light)
-                contrasts[i, place] = np.sqrt(light * light + redness * redness + blueness * blueness)
-    return contrasts
+        has_before[offsets[line]] = has_after[offsets[line + 1] - 1] = 0
+    own, pooled = np.float32(3) - has_before - has_after, np.empty((3, count), np.float32)
+    for place in range(_PLACES):
+        near, far = colours[place].ravel(), colours[place + 1].ravel()
+        for channel in range(3):
+            change, at = changes[channel], min(channel, channels - 1)
+            for i in range(count):
+                change[i + 1] = np.int32(far[np.uint64(channels * i + at)]) - np.int32(
+                    near[np.uint64(channels * i + at)]
+                )
+            for i in range(count):
+                pooled[channel, i] = has_before[i] * change[i] + own[i] * change[i + 1] + has_after[i] * change[i + 2]
+        for i in range(count):
+            blue, green, red = pooled[0, i], pooled[1, i], pooled[2, i]
+            light = (blue + green + green + red) / np.float32(4)
+            redness, blueness = _CHROMA * (red - green), _CHROMA * (blue - light)
+            contrasts[place, i] = np.sqrt(light * light + redness * redness + blueness * blueness) * np.float32(
+                _PLACES / 6
+            )
+    return np.ascontiguousarray(contrasts.T)
 
 
 @kernel

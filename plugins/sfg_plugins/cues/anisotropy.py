@@ -18,6 +18,8 @@ class Anisotropy(anisotropy.Analysis):
 
     backend: Literal["numba", "opencv"] = "numba"
 
+    repeatable = True
+
     def __call__(self, samples: Samples) -> np.ndarray:
         band_powers = anisotropy_kernel.band_powers if self.backend == "numba" else anisotropy.band_powers
         powers = band_powers(samples.view.gray, samples.positions, samples.tangents, self)

@@ -18,6 +18,8 @@ class DepthStep:
 
     prior: Weight = 0.0
 
+    repeatable = True
+
     def __call__(self, samples: Samples) -> Reading | None:
         if (nearness := samples.view.nearness) is None:
             return None

@@ -16,6 +16,8 @@ _SUREST_OF_NONE = -4.0
 class LearnedContext(ViewNetwork):
     """A small network's reading of the whole scene. It also tells occlusions from texture, shadow and paint."""
 
+    repeatable = True
+
     def __call__(self, samples: Samples) -> Reading:
         maps = self.maps(samples.view, supplied=samples.contours.supplied is not None)
         boundary, toward_x, toward_y = read_field(maps, samples.positions, samples.view.size).T

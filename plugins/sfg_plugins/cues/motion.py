@@ -30,6 +30,8 @@ class Motion:
     occlusion: Weight = 0.0
     reach: Annotated[float, Meta(ge=1e-6, le=200)] = 9.0
 
+    repeatable = True
+
     def __call__(self, samples: Samples) -> Reading:
         view, count = samples.view, len(samples)
         if view.flow is None or view.camera_flow is None or view.previous is None or not view.flow.any():

@@ -23,6 +23,8 @@ class Shape:
     lower: Weight = 0.19
     junctions: Weight = 0.30
 
+    repeatable = True
+
     def __call__(self, samples: Samples) -> np.ndarray:
         return features_of(samples) @ np.array([getattr(self, name) for name in FEATURES], np.float32)
 

@@ -19,6 +19,8 @@ class Svm:
         """`model` is an svm.json that `sfg study` wrote. Ours was trained on Berkeley photos: see docs/study.md."""
         self._weights = SvmWeights.load(Path(model) if model else SHIPPED)
 
+    repeatable = True
+
     def __call__(self, samples: Samples) -> np.ndarray:
         powers = band_powers(samples.view.gray, samples.positions, samples.tangents, Analysis())
         return self._weights.log_odds(features(powers))

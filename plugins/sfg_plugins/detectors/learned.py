@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Meta
 
 from sfg_plugins.cues.learned import NEARBY
+from sfg_plugins.detectors.key_frames import KeyFrame
 from sfg_plugins.detectors.steadying import begun, steadied
-from sfg_plugins.network import in_a_mirror
 from sfg_plugins.network.views import MAPS, ViewNetwork
 from sfg_stream.messages import BOUNDARY, View
 from sfg_stream.vision.edges import crests
@@ -20,8 +20,7 @@ from sfg_stream.vision.polylines import Polylines
 from sfg_stream.vision.tracing import refine, smooth, trace
 
 _ZOOM = 2
-# A finer look places boundaries better, and a coarser one judges their owners better.
-_FINER, _COARSER, _COARSE_SHARES = 1.6, 0.72, np.array([0.15, 0.55, 0.55], np.float32)
+_FIRST_LOOKS = (1.6, 0.72)  # at a frame that has no earlier ones to vote with
 _SHORTEST_PIECE = 3
 _SMOOTHING_PASSES = 3
 # Squared log-odds: an owner counts as clear from about the first, and nothing is less clear than the second.
@@ -32,7 +31,8 @@ _CLEAR, _LEAST_CLEAR = np.float32(4), np.float32(0.03)
 class LearnedBoundaries(ViewNetwork):
     """The ridges of the network's boundary map, which include boundaries of too little contrast for Canny.
 
-    The lengths below are in the pixels of the network's input.
+    The lengths below are in the pixels of the network's input. While the camera moves, the network sees at least one
+    frame in `every`.
     """
 
     # More than the cue's own, which judges supplied contours best at the size that the network learned.
@@ -40,31 +40,36 @@ class LearnedBoundaries(ViewNetwork):
     threshold: Annotated[float, Meta(ge=-20, le=20)] = -2.5
     min_length: Annotated[int, Meta(ge=2, le=10**6)] = 6
     gap: Annotated[int, Meta(ge=0, le=10)] = 0
+    every: Annotated[int, Meta(ge=1, le=30)] = 4
 
-    _steady = None
-    _lines = Polylines.of([])
+    _steady = _key = None
 
     def __call__(self, view: View) -> Polylines:
-        earlier, network = self._steady, self.network(self.pixels)
-        if view.header.reset and self.mirror is None and not view.header.shed:
-            maps = self._first_look(view)
-            self._steady, self._lines = begun(view, maps, network.input_size(view.size)), self._trace(maps, view)
+        self._key = key = self._carried(view) or self._look(view)
+        view.maps.update({MAPS: key.maps, BOUNDARY: key.maps[..., 0] + NEARBY})
+        return key.lines_within(view.size)
+
+    def _carried(self, view: View) -> KeyFrame | None:
+        """Not before a fixed camera. There a look takes in only what has changed, and keeps the ids better."""
+        if self._key and self._key.age + 1 < self.every and view.camera_flow is not None and view.camera_flow.any():
+            return self._key.carried_into(view)
+        return None
+
+    def _look(self, view: View) -> KeyFrame:
+        earlier, network, is_single = self._steady, self.network(self.pixels * min(self.looks)), len(self.looks) == 1
+        if view.header.reset and is_single and self.mirror is None and not view.header.shed:
+            maps = self.pooled(view.image, _FIRST_LOOKS)
+            self._steady = begun(view, maps, network.input_size(view.size))
         else:
-            self._steady = steadied(view, self.maps, self._look_at_part if network.takes_any_size else None, earlier)
+            look_at_part = self._look_at_part if is_single and network.takes_any_size else None
+            self._steady = steadied(view, self.maps, look_at_part, earlier)
             maps = self._steady.maps
-            if earlier is None or maps is not earlier.maps:
-                self._lines = self._trace(maps, view)
-        view.maps.update({MAPS: maps, BOUNDARY: maps[..., 0] + NEARBY})
-        return self._lines
+            if self._key and earlier and maps is earlier.maps:
+                return KeyFrame.of(view, maps, self._key.found)
+        return KeyFrame.of(view, maps, self._trace(maps, view))
 
     def _look_at_part(self, part: np.ndarray) -> np.ndarray:
         return self.network(part.shape[0] * part.shape[1])(part, bool(self.mirror))
-
-    def _first_look(self, view: View) -> np.ndarray:
-        """A frame with no earlier ones to vote with is seen twice: more finely, and more coarsely in a mirror."""
-        fine = self.network(_FINER * self.pixels)(view.image)
-        coarse = in_a_mirror(self.network(_COARSER * self.pixels), view.image)
-        return fine + _COARSE_SHARES * (cv2.resize(coarse, size_of(fine), interpolation=cv2.INTER_CUBIC) - fine)
 
     def _trace(self, maps: np.ndarray, view: View) -> Polylines:
         log_odds, toward_x, toward_y = (

@@ -29,8 +29,11 @@ LookAtPart = Callable[[np.ndarray], np.ndarray]
 @dataclass(frozen=True, eq=False)
 class SteadyMaps:
     maps: np.ndarray
-    detail: np.ndarray
-    """What the picture showed where and when each part of the maps was made, so that slow change adds up."""
+    shown: np.ndarray
+    """The picture's detail where and when each part of the maps was made, so that slow change adds up.
+
+    While the camera moves it is never needed, so until then this is the uint8 picture itself.
+    """
     provisional: np.ndarray
     """The cells that were made while something was happening near them."""
     shed: int
@@ -42,7 +45,7 @@ def begun(view: View, maps: np.ndarray, input_size: tuple[int, int] | None = Non
     """`input_size` is that of the network's later looks, if these maps come from another."""
     if input_size:
         maps = cv2.resize(maps, [side // _PIXELS_PER_CELL for side in input_size], interpolation=cv2.INTER_CUBIC)
-    return SteadyMaps(maps, _detail(view, maps), np.zeros(maps.shape[:2], bool), view.header.shed)
+    return SteadyMaps(maps, view.image, np.zeros(maps.shape[:2], bool), view.header.shed)
 
 
 def steadied(
@@ -51,8 +54,10 @@ def steadied(
     """Its `maps` are the very same array as `earlier`'s if nothing has changed."""
     if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.shed != view.header.shed:
         return begun(view, look(view))
-    detail = _detail(view, earlier.maps)
-    news, is_due = changed(detail, earlier.detail), earlier.age >= _FRAMES_BETWEEN_REVIEWS
+    if earlier.shown.dtype == np.uint8:
+        earlier = replace(earlier, shown=_detail(earlier.shown, earlier.maps))
+    detail = _detail(view.image, earlier.maps)
+    news, is_due = changed(detail, earlier.shown), earlier.age >= _FRAMES_BETWEEN_REVIEWS
     if not (is_due or news.any()):
         return replace(earlier, age=earlier.age + 1)
     if look_at_part and not is_due and (windows := _windows(news)):
@@ -62,14 +67,17 @@ def steadied(
         maps = cv2.resize(look(view), size_of(earlier.maps))
         now, before = maps[..., 0], earlier.maps[..., 0]
         taken = news | ((np.maximum(now, before) > _PRESENT) & (np.minimum(now, before) < _ABSENT))
-    share = spread(taken | earlier.provisional if is_due else taken)
-    maps, detail = (old + share * (new - old) for old, new in ((earlier.maps, maps), (earlier.detail, detail)))
+    taken = taken | earlier.provisional if is_due else taken
+    if not taken.any():
+        return replace(earlier, age=0)
+    share = spread(taken)
+    maps, detail = (old + share * (new - old) for old, new in ((earlier.maps, maps), (earlier.shown, detail)))
     provisional = news if is_due else news | earlier.provisional
     return SteadyMaps(maps, detail, provisional, view.header.shed, 0 if is_due else earlier.age + 1)
 
 
-def _detail(view: View, maps: np.ndarray) -> np.ndarray:
-    return detail_of(to_bgr(resize(view.image, size_of(maps))))
+def _detail(image: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    return detail_of(to_bgr(resize(image, size_of(maps))))
 
 
 def _windows(news: np.ndarray) -> list[tuple[slice, slice]]:

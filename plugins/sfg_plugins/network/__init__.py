@@ -1,7 +1,6 @@
 """The trained networks behind the default preset. docs/model-card.md says what they learned from."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -39,12 +38,13 @@ class Network:
         y down. Near a boundary, its dot product with a unit normal is the log-odds that the figure is on that side.
         `mirror` averages in a second look, at the mirror image.
         """
-        look = session_of(*self._runtime)
-        working = resize(image, self.input_size(size_of(image)))
-        maps = look(working)
-        if mirror:
-            maps = (maps + in_a_mirror(look, working)) / 2
-        return _sharpened(maps)
+        maps = self.unsharpened(image)
+        return sharpened((maps + self.unsharpened(image, in_mirror=True)) / 2 if mirror else maps)
+
+    def unsharpened(self, image: np.ndarray, in_mirror: bool = False) -> np.ndarray:
+        """The maps as the model gives them: of the image, or of its mirror image and then turned back."""
+        look, working = session_of(*self._runtime), resize(image, self.input_size(size_of(image)))
+        return cv2.flip(look(cv2.flip(working, 1)), 1) * _MIRRORED if in_mirror else look(working)
 
     def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
         look = session_of(*self._runtime)
@@ -55,11 +55,6 @@ class Network:
         return not session_of(*self._runtime).size
 
 
-def in_a_mirror(look: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
-    """The maps of the mirror image, turned back."""
-    return cv2.flip(look(cv2.flip(image, 1)), 1) * _MIRRORED
-
-
 def _working_size(width: int, height: int, pixels: int, stride: int) -> tuple[int, int]:
     cells, (short, long) = max(pixels / stride**2, 1), sorted((width, height))
     across = max(round(math.sqrt(cells * short / long)), 1)
@@ -68,7 +63,7 @@ def _working_size(width: int, height: int, pixels: int, stride: int) -> tuple[in
     return sides if width >= height else sides[::-1]
 
 
-def _sharpened(maps: np.ndarray) -> np.ndarray:
+def sharpened(maps: np.ndarray) -> np.ndarray:
     """Boundaries that lie close together blur into each other's vectors, so those get an unsharp mask."""
     sharp = cv2.addWeighted(maps, 2, cv2.GaussianBlur(maps, (11, 11), 2), -1, 0)
     sharp[..., 0] = maps[..., 0]

@@ -17,7 +17,7 @@ from sfg_stream.vision.images import to_bgr, to_gray
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-_SHIPPED = {"default": "network.onnx", "open": "open.onnx"}
+_SHIPPED = {"default": "network.onnx", "large": "large.onnx", "open": "open.onnx"}
 _MAX_BYTES = 2**30
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _INPUTS = {"bgr": to_bgr, "rgb": lambda image: cv2.cvtColor(to_bgr(image), cv2.COLOR_BGR2RGB), "gray": to_gray}
@@ -45,9 +45,15 @@ class Model:
     fingerprint: str
 
     @classmethod
-    def named(cls, name: str | Path) -> "Model":
-        fingerprint = hashlib.sha256(read_model(str(name))).hexdigest()
-        return cls(str(name if name in _SHIPPED else Path(name).absolute()), fingerprint)
+    def named(cls, name: str | Path, fingerprint: str | None = None) -> "Model":
+        """If a `fingerprint` is given, it must be the file's."""
+        found = hashlib.sha256(read_model(str(name))).hexdigest()
+        if fingerprint in (None, found):
+            return cls(str(name if name in _SHIPPED else Path(name).absolute()), found)
+        # Recordings hold configs from when the large network was the default one.
+        if name == "default" and (large := cls.named("large")).fingerprint == fingerprint:
+            return large
+        raise InputError(f"the model {name} is not the one that `fingerprint` names; to use it, remove that key")
 
 
 class Session:

@@ -2,7 +2,7 @@
 contours:
   detector: learned
   snap: 0.0035
-sampler: {spacing: 4, smoothing: 3}
+sampler: {spacing: 5, smoothing: 3}
 cues:
   anisotropy: {weight: 0.08}
   motion: {carries: 0.8, stands_out: 2.0, occlusion: 2.5}
