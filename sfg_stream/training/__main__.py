@@ -1,16 +1,16 @@
-"""Train a shipped network: python -m sfg_stream.training default|open DATA OUT"""
+"""Train a shipped network: python -m sfg_stream.training default|large|open DATA OUT"""
 
 from pathlib import Path
 
 import click
 import torch
 
-from sfg_stream.training import default_recipe, open_recipe
+from sfg_stream.training import default_recipe, large_recipe, open_recipe
 from sfg_stream.training.holdout import report
 from sfg_stream.training.model_files import export
 from sfg_stream.training.pictures import split
 
-_RECIPES = {"default": default_recipe.train, "open": open_recipe.train}
+_RECIPES = {"default": default_recipe.train, "large": large_recipe.train, "open": open_recipe.train}
 
 
 @click.command()

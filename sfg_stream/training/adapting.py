@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import expit
 from torch import Tensor
 from tqdm import tqdm
 
@@ -135,7 +134,4 @@ def _picture(student: Student, frame: SiteFrame) -> Picture:
 @torch.no_grad()
 def _own_targets(student: Student, image: NDArray) -> NDArray:
     maps = cv2.resize(infer(student, as_batch(image))[0][0].permute(1, 2, 0).numpy(), image.shape[1::-1])
-    ridge, vector = expit(maps[..., 0]), maps[..., 1:]
-    band = (2 * cv2.GaussianBlur(ridge, (0, 0), 2.5)).clip(max=1)
-    odds = np.linalg.norm(vector, axis=2) + 1e-6
-    return np.dstack([ridge, band, vector * (band * np.tanh(odds / 2) / odds)[..., None]])
+    return targets.from_maps(maps)

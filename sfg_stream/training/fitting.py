@@ -44,6 +44,13 @@ def map_loss(maps: Tensor, targets: Tensor, known: Tensor) -> Tensor:
     return (owner * band).mean() / _TYPICAL_BAND + _BOUNDARY_WEIGHT * ridge
 
 
+def stiffness(maps: Tensor) -> Tensor:
+    """The second derivative of `map_loss` at each value of maps that are right."""
+    ridge, figure = maps[:, :1].sigmoid(), maps[:, 1:].norm(dim=1, keepdim=True).sigmoid()
+    owner = (2 * F.avg_pool2d(ridge, 5, 1, 2)).clamp(max=1) * figure * (1 - figure) / (2 * _TYPICAL_BAND)
+    return torch.cat([_BOUNDARY_WEIGHT * ridge * (1 - ridge), owner, owner], 1)
+
+
 def _huber(error: Tensor) -> Tensor:
     return F.smooth_l1_loss(error, torch.zeros_like(error), reduction="none")
 

@@ -83,11 +83,14 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def restore(content: bytes, name: str) -> Student:
     """The student whose `export` this is, with its batch norms folded in. `name` is for errors."""
-    student = Student().eval()
+    student = Student(mimics=False).eval()
     fold_norms(student)
     try:
         weights = _convolutions(onnx.load_from_string(content).graph)
-        student.load_state_dict({key: each for key, each in student.state_dict().items() if "mimic" in key} | weights)
+        # A pruned network has fewer channels than a new one.
+        for key, parameter in student.named_parameters():
+            parameter.data = weights[key]
+        student(torch.zeros(1, 3, STRIDE, STRIDE))
     except (DecodeError, LookupError, RuntimeError, ValueError):
         raise InputError(
             f"the model {name} can't be adapted: only the shipped ones and their adaptations can"

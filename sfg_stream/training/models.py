@@ -97,9 +97,9 @@ def _head(inputs: int, maps: int) -> nn.Sequential:
 
 
 class Student(nn.Module):
-    """Returns its maps and, for training only, its guess at the teacher's features."""
+    """Returns its maps, and its guess at a teacher's features if it `mimics` one."""
 
-    def __init__(self, dropout: float = 0.0) -> None:
+    def __init__(self, dropout: float = 0.0, mimics: bool = True) -> None:
         super().__init__()
         self.trunk = Trunk()
         self.context = nn.Sequential(_unit(256, 176, stride=2), _Block(176, 176), _Block(176, 176))
@@ -107,14 +107,14 @@ class Student(nn.Module):
         self.refine = _Block(64, 64)
         self.head = _head(32, 3)
         self.dropout = nn.Dropout2d(dropout)
-        self.mimic = nn.Sequential(_unit(128 + 256, 256, 1), nn.Conv2d(256, FEATURES, 1))
+        self.mimic = nn.Sequential(_unit(128 + 256, 256, 1), nn.Conv2d(256, FEATURES, 1)) if mimics else None
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         fine, middle, coarse = self.trunk(image)
         coarse = self.dropout(coarse)
         wide = self.rise16(self.dropout(self.context(coarse)), coarse)
         maps = self.head(self.rise4(self.refine(self.rise8(wide, middle)), fine))
-        return maps, self.mimic(torch.cat([wide, coarse], 1))
+        return maps, self.mimic(torch.cat([wide, coarse], 1)) if self.mimic else torch.empty(0)
 
 
 class Teacher(nn.Module):

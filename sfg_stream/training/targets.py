@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
+from scipy.special import expit
 
 from sfg_stream.scoring.matching import Contours, along
 
@@ -52,6 +53,15 @@ def from_drawings(share: NDArray) -> NDArray:
     # The drawings mark the pixel above and left of each crack, and an even box filter moves them back onto it.
     lines[..., 0] = cv2.blur(share.astype(np.float32) / 255, (2, 2))
     return from_lines(lines)
+
+
+def from_maps(maps: NDArray) -> NDArray:
+    """The targets that a network with these (H, W, 3) maps already meets."""
+    ridge, vector = expit(maps[..., 0]), maps[..., 1:]
+    # Faint boundaries keep some of their weight, since supplied contours ask for an owner there too.
+    band = (2 * cv2.GaussianBlur(ridge, (0, 0), 2)).clip(max=1) ** 0.7
+    odds = np.linalg.norm(vector, axis=2) + 1e-6
+    return np.dstack([ridge, band, vector * (band * np.tanh(odds / 2) / odds)[..., None]]).astype(np.float16)
 
 
 def from_depth(depth: NDArray) -> NDArray:
