@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -28,6 +29,7 @@ from std_msgs.msg import String
 from visualization_msgs.msg import Marker, MarkerArray
 
 import doc_examples
+from depth_support import BASELINE, stereo_pair
 from sfg_stream import Labeler, Stamp
 from sfg_stream.ros.node import FigureGround
 from sfg_stream.ros.pictures import ownership_map, strokes
@@ -327,6 +329,55 @@ def test_with_depth_positions_are_metres_or_nan_and_never_rays(robot, frames):
     assert no_markers.markers[0].action == Marker.DELETE
 
 
+STATIC_TRANSFORM = f"""
+import rclpy
+from geometry_msgs.msg import TransformStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from tf2_msgs.msg import TFMessage
+
+rclpy.init()
+node, link = rclpy.create_node("rig"), TransformStamped(child_frame_id="other_optical")
+link.header.frame_id, link.transform.translation.x = "left_optical", {BASELINE}
+lasting = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+publisher = node.create_publisher(TFMessage, "/tf_static", lasting)
+publisher.publish(TFMessage(transforms=[link]))
+rclpy.spin(node)
+"""
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("role", ["depth", "right"])
+def test_a_second_camera_is_placed_by_tf_and_gives_metres(robot, role, sourced_workspace, tmp_path):
+    left, right, rig = stereo_pair(1, 0.0, (320, 240))
+    (fx, fy), (cx, cy) = rig.focal, rig.centre
+    cameras = [robot.node.create_publisher(Image, f"/{name}/image", 5) for name in ("left", "other")]
+    for name in ("left", "other"):
+        info = CameraInfo(width=320, height=240, k=[fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0])
+        info.header.frame_id = f"{name}_optical"
+        publisher = robot.node.create_publisher(CameraInfo, f"/{name}/camera_info", 5)
+        robot.node.create_timer(0.1, partial(publisher.publish, info))
+    clouds, numbers = robot.listen(PointCloud2, "/figure_ground/contours"), count()
+    metres = array("B", right.depth.astype("<f4").tobytes())
+
+    def cloud_with_positions():
+        index, depth = next(numbers), Image(height=240, width=320, encoding="32FC1", step=1280, data=metres)
+        second = stamped(depth, index) if role == "depth" else image(right.image, index)
+        second.header.frame_id = "other_optical"
+        cameras[1].publish(second)
+        (cloud,) = robot.answer(cameras[0], image(left.image, index), clouds)
+        return index > 10 and not cloud.is_dense and np.isfinite(columns(cloud)["z"]).any() and cloud
+
+    arguments = "ros", "--preset", "paper", f"--{role}", "/other/image", "--ros-args", "-r", "image:=/left/image"
+    with printing(STATIC_TRANSFORM, tmp_path / "rig.log"), robot.labelling(*arguments):
+        robot.until(lambda: robot.reads_reliably("/left/image") and robot.reads_reliably("/other/image"))
+        robot.send_until(cameras[0], image(left.image, -1), lambda: clouds)
+        got = columns(wait_until(cloud_with_positions))
+
+    known = np.isfinite(got["z"]) & (got["p_occlusion"] > 0.5)
+    owners = cv2.erode(left.depth, np.ones((5, 5)))[got["v"][known].astype(int), got["u"][known].astype(int)]
+    assert known.sum() > 200 and np.mean(abs(got["z"][known] / owners - 1) < 0.08) > 0.8
+
+
 def test_the_launch_files_node_takes_compressed_images_and_skips_bad_ones(robot, frames):
     """Without ros2 launch at hand, this starts the command that the file describes."""
     launch = ElementTree.parse(sfg("ros", "--path", "launch").stdout.strip())
@@ -418,15 +469,30 @@ def test_depth_is_paired_and_aligned_and_its_silence_holds_nothing_up(robot, fra
         node.destroy_node()
 
 
-@pytest.fixture
-def sourced_workspace(tmp_path, monkeypatch):
-    """The package is built as the docs say, and the processes started afterwards find it."""
-    build = doc_examples.block("docs/ros.md", "sh", "colcon build", {"~/sfg-stream": ROOT})
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    """A shell's variables once the package is built as the docs say, along with tf's message, which has no wheel."""
+    folder = tmp_path_factory.mktemp("workspace")
+    shutil.copytree(ROOT / "ros", folder / "ros")
+    ours, tf = folder / "ros" / "sfg_stream_ros", folder / "ros" / "tf2_msgs"
+    for name in ("msg", "launch"):
+        (tf / name).mkdir(parents=True)
+    (tf / "msg" / "TFMessage.msg").write_text("geometry_msgs/TransformStamped[] transforms\n")
+    for name in ("CMakeLists.txt", "package.xml"):
+        text = (ours / name).read_text().replace("sfg_stream_ros", "tf2_msgs").replace("std_msgs", "geometry_msgs")
+        (tf / name).write_text(re.sub(r"(  msg/\w+\.msg\n)+", "  msg/TFMessage.msg\n", text))
+    build = doc_examples.block("docs/ros.md", "sh", "colcon build", {"~/sfg-stream": folder})
     underlay = {"AMENT_PREFIX_PATH": sys.prefix, "CMAKE_PREFIX_PATH": sys.prefix, "VIRTUAL_ENV": sys.prefix}
     # ROS's setup files read variables that are unset.
-    printed = doc_examples.run(f"set +u\n{{ {build} }} >&2\nenv -0", "sh", tmp_path, underlay)
-    for variable in filter(None, printed.split("\0")):
-        monkeypatch.setenv(*variable.split("=", 1))
+    printed = doc_examples.run(f"set +u\n{{ {build} }} >&2\nenv -0", "sh", folder, underlay)
+    return [variable.split("=", 1) for variable in filter(None, printed.split("\0"))]
+
+
+@pytest.fixture
+def sourced_workspace(workspace, monkeypatch):
+    """The processes started afterwards find the packages."""
+    for name, value in workspace:
+        monkeypatch.setenv(name, value)
 
 
 @pytest.mark.timeout(400)
