@@ -1,10 +1,10 @@
 """Speed and memory, as Markdown tables. Run it on an idle machine, and compare figures only within one run.
 
-    python tools/benchmark.py targets DATA BASELINE.py
+    python tools/benchmark.py targets DATA
     python tools/benchmark.py interfaces DATA [--preset paper]
     python tools/benchmark.py recording|ros VIDEO_OR_FOLDER
 
-DATA holds davis, middlebury and videos/cars.mp4. BASELINE.py is the plain OpenCV loop: see docs/performance.md.
+DATA holds davis, middlebury and videos: see docs/performance.md.
 """
 
 import tempfile
@@ -26,35 +26,33 @@ def main(context: click.Context) -> None:
 
 @main.command()
 @click.argument("data", type=_EXISTING)
-@click.argument("baseline", type=_EXISTING)
 @click.option("--only", default="", help="Just the measurements whose names hold this.")
 @click.pass_obj
-def targets(scratch: Path, data: Path, baseline: Path, only: str) -> None:
+def targets(scratch: Path, data: Path, only: str) -> None:
     """The headline figures."""
-    from benchmarks import features
+    from benchmarks import features, fixed_cameras
     from benchmarks.targets import MEASUREMENTS, Bench
 
     click.echo("| figure | measured |\n| --- | --- |")
-    for measure in MEASUREMENTS + features.MEASUREMENTS:
+    for measure in MEASUREMENTS + fixed_cameras.MEASUREMENTS + features.MEASUREMENTS:
         if only in measure.__name__:
-            for figure, value in measure(Bench(data, baseline, scratch)):
+            for figure, value in measure(Bench(data, scratch)):
                 click.echo(f"| {figure} | {value} |")
 
 
 @main.command()
 @click.argument("data", type=_EXISTING)
 @click.option("--preset", default="default")
+@click.option("--size", "sizes", multiple=True, default=("320x240", "4K"), help="Also 854x480 or 1080p.")
 @click.option("--only", default="", help="Just the interfaces whose names hold this.")
 @click.pass_obj
-def interfaces(scratch: Path, data: Path, preset: str, only: str) -> None:
-    """Frames per second through each interface, by size and footage."""
+def interfaces(scratch: Path, data: Path, preset: str, sizes: tuple[str, ...], only: str) -> None:
+    """Frames per second through each interface, by size."""
     from benchmarks.footage import SIZES, Clip
     from benchmarks.interfaces import INTERFACES
 
-    footage = {"sparse": data / "videos" / "cars.mp4", "textured": data / "davis" / "goat" / "images"}
-    clips = {
-        f"{name} {kind}": Clip.make(scratch, footage[kind], size) for name, size in SIZES.items() for kind in footage
-    }
+    footage = data / "davis" / "soapbox" / "images"
+    clips = {name: Clip.make(scratch, footage, SIZES[name]) for name in sizes}
     click.echo(f"| | {' | '.join(clips)} |\n|{' --- |' * (len(clips) + 1)}")
     for name, rate in INTERFACES.items():
         if only in name:

@@ -17,6 +17,7 @@ from sfg_stream.config import registry
 from sfg_stream.messages.header import Header, Stamp
 from sfg_stream.outputs.overlay_files import Overlay
 from sfg_stream.outputs.pictures import VideoWriter
+from sfg_stream.vision.images import size_within
 
 SIZES = {"320x240": (320, 240), "854x480": (854, 480), "1080p": (1920, 1080), "4K": (3840, 2160)}
 _DISTINCT_FRAMES = 40
@@ -40,7 +41,7 @@ class Clip:
 
     @staticmethod
     def make(scratch: Path, source: Path, size: tuple[int, int], count: int | None = None) -> "Clip":
-        count = count or (60 if size[0] > 1920 else 120 if size[0] > 854 else 240)
+        count = count or (48 if size[0] > 1920 else 120)
         return Clip(Path(tempfile.mkdtemp(dir=scratch)), source, size, count)
 
     def frames(self) -> Iterator[np.ndarray]:
@@ -57,16 +58,27 @@ class Clip:
 
     @cached_property
     def labelled_set(self) -> Path:
-        """JPEGs with model-labelled contours as their edges and truth: good for timing, and for nothing else."""
-        label = Labeler()
-        for name in ("images", "edges", "truth"):
+        """JPEGs with model-labelled edges, truth, objects, depth and right views: good for timing, and nothing else."""
+        label, (width, height) = Labeler(regions=True), self.size
+        for name in ("images", "edges", "truth", "objects", "depth", "right"):
             (self.folder / name).mkdir()
+        x, y = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32))
         for seq, image in enumerate(self.frames()):
-            contours = label(image).to_dict()["contours"]
-            lines = [{"points": each["points"], "owner": [1] * len(each["points"])} for each in contours]
-            cv2.imwrite(str(self.folder / "images" / f"{seq:05}.jpg"), image)
+            labels = label(image)
+            lines = [{"points": each.points.tolist(), "owner": [1] * len(each.points)} for each in labels.occlusions]
             for name in ("edges", "truth"):
                 (self.folder / name / f"{seq:05}.json").write_bytes(orjson.dumps({"contours": lines}))
+            assert labels.regions is not None
+            ids = labels.regions.id_map()
+            nearness = (1 + ids % 4 + y / height).astype(np.float32)
+            pictures = {
+                "images/{}.jpg": image,
+                "objects/{}.png": (1 + ids % 250).astype(np.uint8),
+                "depth/{}.png": cv2.resize(6000 / nearness, size_within(self.size, 640 * 480)).astype(np.uint16),
+                "right/{}.jpg": cv2.remap(image, x + nearness * (width / 100), y, cv2.INTER_LINEAR),
+            }
+            for name, picture in pictures.items():
+                cv2.imwrite(str(self.folder / name.format(f"{seq:05}")), picture)
         return self.folder
 
     @cached_property

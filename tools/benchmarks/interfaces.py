@@ -5,12 +5,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchmarks.footage import Clip
 from driving import free_endpoint, run_rate, seconds_for, started, viewed_rate
 from sfg_stream import Labeler, subscribe
+from sfg_stream.export.conversion import Conversion
+from sfg_stream.scoring.evaluation import Evaluation, Trial
+from sfg_stream.scoring.files import LabelledSet
 
 Interface = Callable[[Clip, str], float]
 
@@ -33,8 +37,33 @@ def labeler(clip: Clip, preset: str) -> float:
     return pace(map(Labeler(preset), clip.frames()))
 
 
-def supplied_edges(clip: Clip, preset: str) -> float:
-    return run_rate(clip.labelled_set / "images", "--preset", preset, "--edges", clip.labelled_set / "edges")
+def folder_with(name: str) -> Interface:
+    def rate(clip: Clip, preset: str) -> float:
+        return run_rate(clip.labelled_set / "images", "--preset", preset, f"--{name}", clip.labelled_set / name)
+
+    return rate
+
+
+def exported(suffix: str) -> Interface:
+    def rate(clip: Clip, preset: str) -> float:
+        source, target = recording(clip, preset), clip.folder / f"exported{suffix}"
+        return _after_warming(
+            clip, lambda: sum(1 for _ in Conversion(source, target).run(lambda: False)), target.unlink
+        )
+
+    return rate
+
+
+def evaluated(clip: Clip, preset: str) -> float:
+    scored, evaluation = LabelledSet(clip.labelled_set), Evaluation(settings={"preset": preset}, video=True)
+    return _after_warming(clip, lambda: evaluation.score([scored], Trial("")))
+
+
+def _after_warming(clip: Clip, job: Callable[[], object], undo: Callable[[], object] = lambda: None) -> float:
+    """For commands that state no rate, whose start-up would drown a short clip."""
+    job()
+    undo()
+    return clip.count / timeit.timeit(job, number=1)
 
 
 def recording(clip: Clip, preset: str) -> Path:
@@ -49,10 +78,14 @@ def subscribed(*arguments: object) -> float:
         return pace(subscribe(endpoint, timeout=60))
 
 
-def ros_figures(source: Path, preset: str, frames: int, hops: int) -> dict:
+def ros_figures(source: Path, preset: str, frames: int, hops: int, *options: str) -> dict:
     script = Path(__file__).parents[1] / "benchmark.py"
-    command = [sys.executable, script, "ros", source, "--preset", preset, "--frames", frames, "--hops", hops]
+    command = [sys.executable, script, "ros", source, "--preset", preset, "--frames", frames, "--hops", hops, *options]
     return json.loads(subprocess.check_output(list(map(str, command))))
+
+
+def ros_node(*options: str) -> Interface:
+    return lambda clip, preset: ros_figures(clip.video, preset, clip.count, 0, *options)["node"]["fps"]
 
 
 def four_sources(clip: Clip, preset: str) -> float:
@@ -73,7 +106,9 @@ INTERFACES: dict[str, Interface] = {
     "graph in threads": graph(),
     "graph in processes": graph("--set", "placement=process"),
     "JPEG folder": lambda clip, preset: run_rate(clip.labelled_set / "images", "--preset", preset),
-    "JPEG folder, `--edges`": supplied_edges,
+    **{f"JPEG folder, `--{name}`": folder_with(name) for name in ("edges", "objects", "depth", "right")},
+    "`--regions`": graph("--regions"),
+    "`--preset accurate`": lambda clip, _: run_rate(clip.video, "--preset", "accurate"),
     "`--out`": graph(output=("--out", "labels.jsonl")),
     "`--overlay`": graph(output=("--overlay", "overlay.mp4")),
     "`--record`": graph("--overwrite", output=("--record", "clip.mcap")),
@@ -81,11 +116,11 @@ INTERFACES: dict[str, Interface] = {
     "`sfg replay --rate 0`": lambda clip, preset: subscribed("replay", recording(clip, preset), "--rate", 0),
     "ROS bag": lambda clip, preset: run_rate(clip.bag, "--preset", preset),
     "`subscribe`": lambda clip, preset: subscribed("run", clip.video, "--preset", preset),
-    "ROS node": lambda clip, preset: ros_figures(clip.video, preset, clip.count, hops=1)["node"]["fps"],
+    "ROS node": ros_node(),
+    "ROS node, typed topic": ros_node("--typed"),
     "viewer open": lambda clip, preset: viewed_rate(clip.video, "--preset", preset),
     "four sources, in all": four_sources,
-    "`sfg eval`, with start-up": lambda clip, preset: (
-        clip.count / seconds_for("eval", clip.labelled_set, "--preset", preset)
-    ),
+    "`sfg eval --video`": evaluated,
+    **{f"`sfg export` to {suffix}": exported(suffix) for suffix in (".parquet", ".mcap", ".rrd")},
     "`sfg batch` of four, with start-up": batch,
 }

@@ -1,7 +1,7 @@
 """The ROS node's frame rate, and one hop of a VGA frame between processes by rclpy and by our bus. Prints JSON.
 
     .ci/ros-env
-    python tools/benchmark_ros.py VIDEO_OR_FOLDER --preset default
+    python tools/benchmark.py ros VIDEO_OR_FOLDER --preset default
 
 It moves itself into the ROS environment and a private network. Fast DDS uses the profile of `sfg ros --path fastdds`.
 """
@@ -17,6 +17,8 @@ import time
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,7 @@ _PATIENCE = 120
 _TOPIC = "/camera/frames"
 
 
-def node_rate(source: str, preset: str, count: int) -> dict[str, Any]:
+def node_rate(source: str, preset: str, count: int, typed: bool) -> dict[str, Any]:
     """Raw images in and contours out, with one frame always waiting so that the node never idles."""
     import rclpy
     from sensor_msgs.msg import Image, PointCloud2
@@ -56,7 +58,8 @@ def node_rate(source: str, preset: str, count: int) -> dict[str, Any]:
     images += images[-2:0:-1]
     node, answered = rclpy.create_node("benchmark"), []
     camera = node.create_publisher(Image, "image", 2)
-    node.create_subscription(PointCloud2, "figure_ground/contours", lambda _: answered.append(time.perf_counter()), 10)
+    kind, topic = (import_module("sfg_stream_ros.msg").Labels, "labels") if typed else (PointCloud2, "contours")
+    node.create_subscription(kind, f"figure_ground/{topic}", lambda _: answered.append(time.perf_counter()), 10)
     command = ["ros", "--preset", preset, "--ros-args", "--log-level", "error"]
     command += ["-p", "qos_overrides./image.subscription.depth:=2"]
     command += ["-p", "qos_overrides./image.subscription.reliability:=reliable"]
@@ -171,15 +174,28 @@ def _enter_ros() -> None:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", FASTDDS_DEFAULT_PROFILES_FILE=str(FILES["fastdds"]))
 
 
+def _enter_workspace() -> None:
+    """Go on with the typed messages, which are built beside the ROS environment."""
+    if find_spec("sfg_stream_ros") is None:
+        script = '(cd "$0" && colcon build --base-paths "$1" >&2) && source "$0/install/setup.bash" && exec "${@:2}"'
+        os.environ.update(AMENT_PREFIX_PATH=sys.prefix, CMAKE_PREFIX_PATH=sys.prefix, VIRTUAL_ENV=sys.prefix)
+        os.environ["PATH"] = f"{sys.prefix}/bin:{os.environ['PATH']}"
+        (workspace := _ENVIRONMENT / "workspace").mkdir(exist_ok=True)
+        os.execvp("bash", ["bash", "-c", script, workspace, _TOOLS.parent / "ros", sys.executable, *sys.argv])
+
+
 def main(words: tuple[str, ...]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source", help="a video, or a folder of images")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--frames", type=int, default=300, help="frames to time the node on")
     parser.add_argument("--hops", type=int, default=500, help="frames to time each hop on")
+    parser.add_argument("--typed", action="store_true", help="subscribe to ~/labels, and not to the cloud")
     parser.add_argument("--receive", choices=("rclpy", "bus"), help=argparse.SUPPRESS)
     arguments = parser.parse_args(words)
     _enter_ros()
+    if arguments.typed:
+        _enter_workspace()
     import rclpy
 
     if arguments.receive != "bus":
@@ -188,5 +204,11 @@ def main(words: tuple[str, ...]) -> None:
         print(json.dumps(receive(arguments.receive, arguments.source, _WARM_UP + arguments.hops)))
         return
     with tempfile.TemporaryDirectory() as folder:
-        hops = {name: hop(*kind, f"ipc://{folder}/hop", arguments.hops) for name, kind in _HOPS.items()}
-    print(json.dumps({"node": node_rate(arguments.source, arguments.preset, arguments.frames), "hop": hops}))
+        hops = {
+            name: hop(*kind, f"ipc://{folder}/hop", arguments.hops) for name, kind in _HOPS.items() if arguments.hops
+        }
+    print(
+        json.dumps(
+            {"node": node_rate(arguments.source, arguments.preset, arguments.frames, arguments.typed), "hop": hops}
+        )
+    )

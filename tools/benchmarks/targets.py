@@ -1,7 +1,6 @@
 """The headline figures. Each measurement yields rows of (figure, value)."""
 
 import os
-import runpy
 import subprocess
 import sys
 import tempfile
@@ -17,10 +16,12 @@ import cv2
 import numpy as np
 import psutil
 
+import plain_loop
 from benchmarks.footage import SIZES, Clip, looped
 from benchmarks.interfaces import ros_figures
 from driving import free_endpoint, rate_of, run_rate, seconds_for, started, viewed_rate
 from sfg_stream import FrameSender, Labeler, subscribe
+from sfg_stream.config import ContoursConfig
 from sfg_stream.vision.anisotropy import Analysis
 from sfg_stream.vision.anisotropy_kernel import band_powers
 from sfg_stream.vision.polylines import Polylines
@@ -33,7 +34,6 @@ PRESETS = ("paper", "default")
 @dataclass(frozen=True)
 class Bench:
     data: Path
-    baseline: Path
     scratch: Path
 
     @property
@@ -44,10 +44,15 @@ class Bench:
     def textured(self) -> Path:
         return self.data / "davis" / "goat" / "images"
 
-    def baseline_rate(self, *arguments: object) -> float:
-        # It runs as its users would run it, with OpenCV's own threads.
-        environment = {name: value for name, value in os.environ.items() if not name.endswith("THREADS_NUM")}
-        return float(subprocess.check_output([sys.executable, self.baseline, *map(str, arguments)], env=environment))
+    @property
+    def clips(self) -> list[Path]:
+        return sorted((self.data / "davis").glob("*/images"))
+
+
+def plain_rate(*arguments: object) -> float:
+    # It runs as its users would run it, with OpenCV's own threads.
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("THREADS_NUM")}
+    return float(subprocess.check_output([sys.executable, plain_loop.__file__, *map(str, arguments)], env=environment))
 
 
 def typical(measure: Callable[[], float]) -> float:
@@ -58,25 +63,24 @@ def kernel(bench: Bench) -> Rows:
     gray = cv2.cvtColor(next(looped(bench.textured, (854, 480), 1)), cv2.COLOR_BGR2GRAY)
     angles = np.linspace(0, 100, 16_000)
     spiral = (427, 240) + (100 + angles)[:, None] * np.c_[np.cos(angles), np.sin(angles)]
-    places, plain, pixels = sample(Polylines.of([spiral]), 8, 3), runpy.run_path(str(bench.baseline)), gray.astype("f4")
+    places, pixels = sample(Polylines.of([spiral]), 8, 3), gray.astype("f4")
     ours = min(timeit.repeat(lambda: band_powers(gray, places.positions, places.tangents, Analysis()), number=1))
-    theirs = min(timeit.repeat(lambda: plain["label"](pixels, spiral), number=1))
-    ours, theirs = 1e6 * ours / len(places.positions), 1e6 * theirs / (len(spiral) / plain["SPACING"])
+    theirs = min(timeit.repeat(lambda: plain_loop.log_odds_of_left(pixels, spiral), number=1))
+    ours, theirs = 1e6 * ours / len(places.positions), 1e6 * theirs / (len(spiral) / plain_loop.SPACING)
     yield "SA kernel against a warpAffine and its dfts", f"{theirs / ours:.0f}x ({ours:.2f} and {theirs:.1f} µs a pair)"
 
 
 def davis(bench: Bench) -> Rows:
-    clips = sorted((bench.data / "davis").glob("*/images"))
-    plain = harmonic_mean(map(bench.baseline_rate, clips))
-    floor = harmonic_mean(bench.baseline_rate(clip, "--floor") for clip in clips)
-    yield "plain loop on DAVIS, and its edge detection alone", f"{plain:.1f} fps, and {floor / plain:.1f}x"
-    for preset in ("paper", "classic", "default"):
-        rate = harmonic_mean(run_rate(clip, "--preset", preset) for clip in clips)
-        yield f"`{preset}` graph on DAVIS against the plain loop", f"{rate / plain:.1f}x ({rate:.0f} fps)"
+    plain = harmonic_mean(map(plain_rate, bench.clips))
+    reduced = harmonic_mean(plain_rate(clip, "--pixels", ContoursConfig().max_pixels) for clip in bench.clips)
+    yield "plain loop on DAVIS, and at our working size", f"{plain:.1f} and {reduced:.1f} fps"
+    for options in ("paper", "classic", "default", "default --regions", "accurate"):
+        rate = harmonic_mean(run_rate(clip, "--preset", *options.split()) for clip in bench.clips)
+        yield f"`{options}` on DAVIS against both", f"{rate / plain:.1f}x and {rate / reduced:.1f}x ({rate:.1f} fps)"
 
 
 def overhead(bench: Bench) -> Rows:
-    floor = typical(lambda: bench.baseline_rate(bench.cars, "--floor"))
+    floor = typical(lambda: plain_rate(bench.cars, "--edges-only"))
     rate = typical(lambda: run_rate(bench.cars, "--preset", "paper"))
     yield (
         "`paper` graph on cars.mp4 against edge detection alone",
@@ -95,7 +99,7 @@ def latency(bench: Bench) -> Rows:
         frames = looped(bench.textured, (640, 480), 660)
         options = "--preset", preset, "--publish", outlet, "--wait-for", 1
         with started("run", inlet.replace("tcp", "push"), *options):
-            threading.Thread(target=_film, args=(inlet, frames), daemon=True).start()
+            threading.Thread(target=film, args=(inlet, frames, 30), daemon=True).start()
             delays = [
                 time.time() - labels.stamp.seconds for labels in subscribe(outlet, timeout=60) if labels.seq >= 60
             ]
@@ -106,10 +110,11 @@ def latency(bench: Bench) -> Rows:
         )
 
 
-def _film(endpoint: str, frames: Iterator[np.ndarray]) -> None:
+def film(endpoint: str, frames: Iterator[np.ndarray], rate: float) -> None:
     with FrameSender(endpoint) as sender:
-        for image in frames:
-            time.sleep(-time.monotonic() % (1 / 30))
+        start = time.monotonic()
+        for index, image in enumerate(frames):
+            time.sleep(max(start + index / rate - time.monotonic(), 0))
             sender.send(image)
         sender.end()
 
