@@ -31,7 +31,10 @@ def config_options(command: Command) -> Command:
     """Adds `preset`, `config_file` and `settings`. `--model` arrives among the settings."""
     options = (
         click.option(
-            "--preset", is_eager=True, metavar="paper|classic|default", help="Which cues to use.  [default: default]"
+            "--preset",
+            is_eager=True,
+            metavar="paper|classic|default|accurate",
+            help="Which cues to use.  [default: default]",
         ),
         click.option("--config", "config_file", type=Path, metavar="GRAPH.yaml", help="Settings and placement."),
         click.option(
@@ -39,7 +42,7 @@ def config_options(command: Command) -> Command:
             is_eager=True,
             expose_value=False,
             callback=lambda context, _, model: context.meta.update(model=model),
-            metavar="default|open|FILE.onnx",
+            metavar="default|large|open|FILE.onnx",
             help="The default preset's network; open may be used commercially.",
         ),
         click.option(

@@ -53,7 +53,7 @@ class FigureGround(Node):
         self, preset: str = "", config: str = "", settings: Mapping[str, Any] | None = None, **node_options: Any
     ) -> None:
         super().__init__("figure_ground", **node_options)
-        preset = self._declare("preset", preset, "paper, classic or default")
+        preset = self._declare("preset", preset, "paper, classic, default or accurate")
         config = self._declare("config", config, "A YAML file of settings")
         keys = self._declare("set", [""], "Single keys of the config, each as KEY=VALUE")
         settings = {**(settings or {}), **dict(map(parse_setting, filter(None, keys)))}

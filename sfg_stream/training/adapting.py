@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -18,13 +18,15 @@ from sfg_stream.labeler import Labeler
 from sfg_stream.scoring.matching import along, cosines, nearest_parallel
 from sfg_stream.training import targets
 from sfg_stream.training.batches import Variety, batches
+from sfg_stream.training.cutouts import find_objects
 from sfg_stream.training.fitting import fit, map_loss
 from sfg_stream.training.model_files import export, restore
 from sfg_stream.training.models import Student, infer
 from sfg_stream.training.pictures import Picture, as_batch
 from sfg_stream.training.site_frames import SiteFrame
 
-_VIEWS = Variety(batch=8, side=224, zooms=(0.75, 1.3), upright=0.9, harshness=0.12, pasted=(0.25,))
+# Few frames show one thing before another, so the site's things are cut out and piled up.
+_VIEWS = Variety(batch=8, side=224, zooms=(0.75, 1.3), upright=0.9, harshness=0.12, pasted=(0.9, 0.7, 0.5))
 _RATE, _TRUNK_RATE = 3e-4, 1e-4
 _STEPS_A_FRAME, _MOST_STEPS = 40, 2000
 _FEWEST_FRAMES = 5
@@ -60,7 +62,7 @@ class Outcome:
 
 
 class Adaptation:
-    """From `model`, which is `default`, `open` or a file, to the new file `out`."""
+    """From `model`, which is a shipped one's name or a file, to the new file `out`."""
 
     def __init__(self, model: str, out: Path) -> None:
         self._model, self._out = model, out
@@ -128,7 +130,8 @@ def _picture(student: Student, frame: SiteFrame) -> Picture:
     known = targets.from_points(points.xy, values, frame.image.shape)
     unknown = 1 - cv2.GaussianBlur(frame.truth.flat.astype(np.float32), (0, 0), 1.5)
     both = targets.laid_over(known, _own_targets(student, frame.image) * unknown[..., None])
-    return Picture("site", frame.image, both.astype(np.float16), held_out=False)
+    picture = Picture("site", frame.image, both.astype(np.float16), held_out=False)
+    return replace(picture, objects=find_objects(picture))
 
 
 @torch.no_grad()

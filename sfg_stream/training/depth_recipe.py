@@ -5,6 +5,7 @@ It sees only rendered scenes, which PHOTOS are laid onto as textures, through si
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -54,7 +55,7 @@ def main(photos: Path, out: Path, scenes: int, steps: int) -> None:
     torch.manual_seed(0)
     textures = [to_bgr(read_image(path)) for path in images_in(photos)]
     tables = [
-        torch.as_tensor(stored(out / "places" / f"{index}.npy", lambda index=index: _places(index, textures)))  # type: ignore[misc]
+        torch.as_tensor(stored(out / "places" / f"{index}.npy", partial(_places, index, textures)))
         for index in tqdm(range(scenes), "rendering", mininterval=2)
     ]
     held_out, rows = torch.cat(tables[: scenes // 20 + 1]).float(), torch.cat(tables[scenes // 20 + 1 :])

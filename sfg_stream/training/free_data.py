@@ -30,12 +30,9 @@ def stored(path: Path, make: Callable[[], NDArray]) -> NDArray:
 def free_photos(free: Path) -> dict[Path, Picture]:
     """Without targets. The groceries are much alike, so few are used."""
     paths = images_in(free / "flickr") + images_in(free / "grocery")[::4]
-    return {
-        path: Picture(
-            "photo", cv2.resize(to_bgr(read_image(path)), (SIDE, SIDE)), _BLANK, index % 20 == 0, False, False
-        )
-        for index, path in enumerate(paths)
-    }
+    images = (cv2.resize(to_bgr(read_image(path)), (SIDE, SIDE)) for path in paths)
+    photos = (Picture("photo", image, _BLANK, index % 20 == 0, False, False) for index, image in enumerate(images))
+    return dict(zip(paths, photos, strict=True))
 
 
 def cluttered_scene(index: int, textures: Sequence[NDArray], out: Path) -> Picture:

@@ -1,4 +1,4 @@
-"""What a depth picture says across a line: a step, a fold, or nothing at all.
+"""What a depth picture says across a line.
 
 All of it is reckoned in nearness, one over depth. There a plane is a straight line however it slants, and the noise
 of a stereo or structured-light camera is the same at every range.
@@ -20,19 +20,12 @@ _WIDEST_SHADOW = 0.08
 
 
 class Profiles(NamedTuple):
-    """A value for each place. All but the last are in nearness, and mean nothing where `known` is 0."""
+    """A value for each place. The steps are in nearness, and mean nothing where `known` is 0."""
 
-    level: np.ndarray
-    slant: np.ndarray
-    """From one reading to the next."""
     step: np.ndarray
     """How much nearer the left side is than the slant explains."""
     whole_step: np.ndarray
     """The same, but not discounted where the sensor's edge is some way off the line."""
-    fold: np.ndarray
-    """How much nearer both ends are than the middle: positive in a corner, and negative on a ridge."""
-    roughness: np.ndarray
-    """The largest departure from a plane."""
     known: np.ndarray
     """The share of readings that the sensor gave."""
 
@@ -108,8 +101,8 @@ def _readings(
 
 @kernel
 def _profiles(readings: np.ndarray) -> np.ndarray:
-    results = np.zeros((7, len(readings)), np.float32)
-    level, slants, step, whole_step, fold, roughness, known = results
+    results = np.zeros((3, len(readings)), np.float32)
+    step, whole_step, known = results
     values, slopes = np.empty(2 * REACH, np.float32), np.empty(2 * REACH - 3, np.float32)
     for i in range(len(readings)):
         left = right = given = 0
@@ -125,19 +118,14 @@ def _profiles(readings: np.ndarray) -> np.ndarray:
             while at and slopes[at - 1] > slope:
                 slopes[at], at = slopes[at - 1], at - 1
             slopes[at] = slope
-        slant, rise, mean = slopes[len(slopes) // 2], 0.0, 0.0
+        slant, rise = slopes[len(slopes) // 2], 0.0
         for k in range(2 * REACH):
             values[k] -= slant * (k - REACH + 0.5)
-            mean += values[k] / (2 * REACH)
         for k in range(1, 2 * REACH):
             belief = (_OFF_THE_LINE - abs(k - REACH)) / (_OFF_THE_LINE - _ON_THE_LINE)
             rise += (values[k] - values[k - 1]) * min(max(belief, 0), 1)
             whole_step[i] += (values[k] - values[k - 1]) * (belief > 0)
-            roughness[i] = max(roughness[i], abs((values[k] + values[k - 1]) / 2 - mean))
-        ends = values[0] + values[1] + values[-2] + values[-1]
-        middle = values[REACH - 2] + values[REACH - 1] + values[REACH] + values[REACH + 1]
-        level[i], slants[i], step[i] = abs(mean), slant, rise
-        fold[i], known[i] = (ends - middle) / 4, given / (2 * REACH)
+        step[i], known[i] = rise, given / (2 * REACH)
     return results
 
 

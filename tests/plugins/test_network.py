@@ -120,7 +120,7 @@ def test_threads_do_not_change_the_maps(network, scenes):
     assert np.array_equal(Network(threads=2)(image), network(image))
 
 
-@pytest.mark.parametrize("model", ["default", "open"])
+@pytest.mark.parametrize("model", ["default", "large", "open"])
 def test_a_shipped_model_fits_in_five_megabytes_and_states_its_input(model):
     content = read_model(model)
     assert len(content) <= 5_000_000
@@ -197,6 +197,12 @@ def test_a_recording_holds_the_model_s_fingerprint(scene_set, tmp_path):
     assert sha256(path) in sfg("info", recording, "--config").stdout
     onnx.save(onnx.helper.make_model(onnx.load(path).graph, ir_version=8, opset_imports=OPERATORS), path)
     assert "cues.learned.fingerprint" in sfg("run", recording, *chosen).stderr
+
+
+def test_a_config_that_pins_the_earlier_default_network_still_gets_it(scenes):
+    pinned = {"cues.learned": {"model": "default", "fingerprint": hashlib.sha256(read_model("large")).hexdigest()}}
+    labels, large, default = (Labeler(**how)(scenes[0][0]) for how in ({"settings": pinned}, {"model": "large"}, {}))
+    assert labels.to_dict()["contours"] == large.to_dict()["contours"] != default.to_dict()["contours"]
 
 
 def sha256(path):

@@ -74,10 +74,10 @@ def test_a_thin_pole_owns_both_its_sides():
     assert both > 0.35 * 4 * 256 / 8
 
 
-@pytest.mark.parametrize(("preset", "least"), [("paper", 58), ("classic", 68), ("default", 85)])
+@pytest.mark.parametrize(("preset", "least"), [("paper", 58), ("classic", 68), ("default", 85), ("accurate", 88)])
 def test_rendered_scenes_are_labelled_well(preset, least):
     tally = Tally()
-    for seed in range(12):
+    for seed in range(4 if preset == "accurate" else 12):
         rendering = Scene(seed).render(0, 480, 320)
         tally.add(rendering.truth(), Labeler(preset)(rendering.image).to_dict()["contours"], to_gray(rendering.image))
     assert tally.score().accuracy > least

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -5,17 +6,22 @@ from sfg_plugins.network import Network
 from sfg_plugins.network.model import read_model
 from sfg_stream.errors import InputError
 from sfg_stream.scenes import Scene
+from sfg_stream.vision.depth_evidence import WEIGHTS
 
 torch = pytest.importorskip("torch", reason="needs the adapt extra")
 
-from sfg_stream.training import targets  # noqa: E402
+from sfg_stream.training import depth_recipe, targets  # noqa: E402
 from sfg_stream.training.adapting import Outcome, SiteScore  # noqa: E402
 from sfg_stream.training.batches import Variety, batches  # noqa: E402
+from sfg_stream.training.curvature import measure  # noqa: E402
 from sfg_stream.training.fitting import fit, map_loss  # noqa: E402
+from sfg_stream.training.flat import marked, without_print  # noqa: E402
 from sfg_stream.training.model_files import export, restore  # noqa: E402
 from sfg_stream.training.models import LightTeacher, Student, infer  # noqa: E402
 from sfg_stream.training.pictures import Picture  # noqa: E402
+from sfg_stream.training.pruning import prune  # noqa: E402
 from sfg_stream.training.segmenting import openness, owned_outlines, regions  # noqa: E402
+from sfg_stream.training.whitening import whitened  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +73,51 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(pictures, tmp_path):
         train("broken", stop_after=4)
     assert train("broken") == pytest.approx(unbroken[4:], rel=1e-3)
     assert unbroken[-1] < 0.8 * unbroken[0]
+
+
+def test_a_pruned_network_is_smaller_and_much_the_same_and_learns_on(pictures, tmp_path):
+    torch.manual_seed(0)
+    student, shown = (
+        restore(read_model("large"), "large"),
+        batches(pictures, {"scene": 1}, Variety(6, 160, (1, 1), 1, 0)),
+    )
+    views, images = next(shown), [next(shown).image for _ in range(2)]
+
+    def loss():
+        return map_loss(infer(student, views.image)[0], views.targets, views.known)
+
+    def size():
+        return sum(each.numel() for each in student.parameters())
+
+    whole_size, whole_loss = size(), loss().item()
+    prune(student, measure(student, images), 0.97)
+    pruned_loss = loss().item()
+    assert size() < whole_size and pruned_loss < 1.1 * whole_loss
+    with whitened(student, measure(student, images)):
+        fit(student, loss, 4, 1e-5, 1e-5, tmp_path / "checkpoint")
+    assert loss().item() < pruned_loss
+    assert sum(each.numel() for each in restore(export(student, pictures), "pruned").parameters()) == size()
+
+
+def test_markings_change_a_picture_and_not_its_targets(pictures):
+    random = np.random.default_rng(0)
+    made = [each for _ in range(6) if (each := marked(pictures[0], [pictures[1].image], random))]
+    assert made and all(each.targets is pictures[0].targets for each in made)
+    assert max(cv2.absdiff(each.image, pictures[0].image).mean() for each in made) > 1
+
+
+def test_targets_fade_on_a_plane_and_stay_at_a_step():
+    depth = np.broadcast_to(1 / np.linspace(1 / 200, 1 / 100, 120)[:, None], (120, 200)) * np.repeat((1, 0.7), 100)
+    faded = without_print(np.ones((120, 200, 4), np.float16), depth)
+    assert faded[60, 40].max() < 0.2 and faded[60, 100].min() == 1
+
+
+def test_the_depth_recipe_makes_weights_like_the_shipped_ones(pictures, tmp_path, capsys):
+    cv2.imwrite(str(tmp_path / "photo.png"), pictures[0].image)
+    depth_recipe.main([str(tmp_path), str(tmp_path / "out"), "--scenes=3", "--steps=300"], standalone_mode=False)
+    assert float(capsys.readouterr().out.split()[-1].strip("%")) > 80
+    with np.load(tmp_path / "out" / WEIGHTS.name) as made, np.load(WEIGHTS) as shipped:
+        assert [each.shape for each in made.values()] == [each.shape for each in shipped.values()]
 
 
 def test_the_student_starts_from_the_light_teacher_s_last_layers():

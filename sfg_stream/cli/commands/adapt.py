@@ -15,7 +15,7 @@ _ROWS = {"found": "boundaries found", "right": "owners right", "on_flat": "false
 @click.command("adapt")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--out", required=True, type=Path, metavar="FILE.onnx", help="The new model. It must not exist yet.")
-@click.option("--model", default="default", metavar="default|open|FILE.onnx", help="The model to start from.")
+@click.option("--model", default="default", metavar="default|large|open|FILE.onnx", help="The model to start from.")
 @depth_options
 @click.option("--steps", type=click.IntRange(1, 10**7), metavar="N", help="[default: 40 a frame, at most 2,000]")
 def command(sources: Sequence[str], out: Path, model: str, steps: int | None, **beside: object) -> None:
