@@ -1,5 +1,6 @@
 """Train a shipped network: python -m sfg_stream.training default|large|open DATA OUT"""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -8,9 +9,14 @@ import torch
 from sfg_stream.training import default_recipe, large_recipe, open_recipe
 from sfg_stream.training.holdout import report
 from sfg_stream.training.model_files import export
-from sfg_stream.training.pictures import split
+from sfg_stream.training.models import Student
+from sfg_stream.training.pictures import Picture, split
 
-_RECIPES = {"default": default_recipe.train, "large": large_recipe.train, "open": open_recipe.train}
+_RECIPES: dict[str, Callable[..., tuple[Student, list[Picture]]]] = {
+    "default": default_recipe.train,
+    "large": large_recipe.train,
+    "open": open_recipe.train,
+}
 
 
 @click.command()

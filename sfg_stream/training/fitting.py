@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import tqdm
 
+from sfg_stream.training.models import laid_out
 from sfg_stream.training.views import Views
 
 _SAVE_EVERY = 50  # steps, or a quarter of a short run
@@ -73,7 +74,7 @@ def fit(
     `next_loss` runs the model on a new batch. Training goes on from `checkpoint` if that exists, and keeps it current.
     With batch norms `folded` in, some layers have tiny weights, which a full step would wreck, so those learn slower.
     """
-    model.to(memory_format=torch.channels_last).train()
+    laid_out(model).train()
     learning = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
     peaks = [trunk_rate if name.startswith("trunk") else rate for name in learning]
     if folded:

@@ -17,7 +17,7 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from sfg_stream.errors import InputError
-from sfg_stream.training.models import STRIDE, Student, fold_norms
+from sfg_stream.training.models import STRIDE, Student, fold_norms, laid_out
 from sfg_stream.training.pictures import Picture
 
 _CALIBRATION_PICTURES = 96
@@ -29,7 +29,7 @@ class _Shipped(nn.Module):
 
     def __init__(self, student: Student) -> None:
         super().__init__()
-        self.student = copy.deepcopy(student).cpu().to(memory_format=torch.contiguous_format)
+        self.student = laid_out(copy.deepcopy(student).cpu(), torch.contiguous_format)
 
     def forward(self, image: Tensor) -> Tensor:
         return self.student(image.float().permute(0, 3, 1, 2))[0].permute(0, 2, 3, 1)

@@ -39,7 +39,7 @@ class _Block(nn.Module):
         self.conv1, self.bn1, _ = _unit(inputs, outputs, 3, stride)
         self.conv2, self.bn2, _ = _unit(outputs, outputs)
         self.downsample = nn.Identity() if stride == 1 else _unit(inputs, outputs, 1, stride)[:2]
-        nn.init.zeros_(self.bn2.weight)
+        nn.init.zeros_(self.bn2.get_parameter("weight"))
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(self.downsample(x) + self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x))))))
@@ -191,6 +191,10 @@ def fold_norms(model: nn.Module, skip: str | None = None) -> None:
 
 def _beside(coarse: Tensor, fine: Tensor) -> Tensor:
     return torch.cat([F.interpolate(coarse, fine.shape[2:], mode="bilinear"), fine], 1)
+
+
+def laid_out(model: nn.Module, layout: torch.memory_format = torch.channels_last) -> nn.Module:
+    return model.to(memory_format=layout)  # type: ignore[call-overload, unused-ignore]
 
 
 def infer(model: nn.Module, image: Tensor) -> tuple[Tensor, Tensor]:

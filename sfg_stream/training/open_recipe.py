@@ -22,7 +22,7 @@ from sfg_stream.training.batches import Variety, batches
 from sfg_stream.training.fitting import fit, student_loss, teacher_loss
 from sfg_stream.training.free_data import SIDE, cluttered_scene, free_photos, stored
 from sfg_stream.training.labelling import label, thinned
-from sfg_stream.training.models import FEATURE_STRIDE, LightTeacher, Student, Trunk, infer, small_tokens
+from sfg_stream.training.models import FEATURE_STRIDE, LightTeacher, Student, Trunk, infer, laid_out, small_tokens
 from sfg_stream.training.pictures import Picture, as_batch, split
 from sfg_stream.training.segmenting import openness, owned_outlines, regions, segment
 from sfg_stream.vision.images import to_bgr
@@ -110,7 +110,7 @@ class _Reader:
         self._folder, self._trunk = out / "features", Trunk()
         self._trunk.load_imagenet()
         self._trunk.freeze_early()
-        self._trunk.eval().to(memory_format=torch.channels_last)
+        laid_out(self._trunk).eval()
 
     @torch.no_grad()
     def features(self, image: NDArray) -> list[Tensor]:

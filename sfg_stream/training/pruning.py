@@ -91,8 +91,8 @@ def prune(student: Student, curvatures: dict[str, Curvature], share: float) -> N
         return torch.stack([layers[name].losses() for name in channels.readers]).sum(0)
 
     def price(channels: _Channels) -> float:
-        saved = sum(layers[name].inputs.sum() * layers[name].work for name in channels.writers)
-        saved += sum(layers[name].outputs.sum() * layers[name].work for name in channels.readers)
+        saved = sum(int(layers[name].inputs.sum()) * layers[name].work for name in channels.writers)
+        saved += sum(int(layers[name].outputs.sum()) * layers[name].work for name in channels.readers)
         # One more than go, so that a set is never emptied.
         return float(losses(channels).sort().values[: _STEP + 1].sum() / saved)
 

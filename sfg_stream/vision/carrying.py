@@ -35,8 +35,8 @@ def carried(
     inward = _inward(normals, toward, lines.offsets)
     beside = last + _INTO_OWNER * inward
     onward = -read_field(flow, beside - read_field(flow, beside, size), size)
-    padded = (cv2.copyMakeBorder(each, *[_MARGIN] * 4, cv2.BORDER_REPLICATE) for each in (gray, later))
-    steps, errors = _steps(*padded, lines.points, inward, last + onward - lines.points, lines.offsets, _PATCH)
+    gray, later = (np.pad(each, _MARGIN, "edge") for each in (gray, later))
+    steps, errors = _steps(gray, later, lines.points, inward, last + onward - lines.points, lines.offsets, _PATCH)
     return Polylines(lines.points + steps, lines.offsets, lines.closed), errors
 
 

@@ -74,7 +74,7 @@ def _features(
     values, levels = np.zeros((len(positions), FEATURES), np.float32), np.zeros(len(positions), np.float32)
     row, slopes = np.empty(_WIDE, np.float32), np.empty(_WIDE - 2 * _INNER - 2, np.float32)
 
-    def read(i: int, out: float, along: float) -> float:
+    def read(i: int, out: float, along: float) -> np.float32:
         x = (positions[i, 0] + spacing * (out * normals[i, 0] - along * normals[i, 1]) + 0.5) * across
         y = (positions[i, 1] + spacing * (out * normals[i, 1] + along * normals[i, 0]) + 0.5) * down
         return nearness[int(y), int(x)] if 0 <= x < width and 0 <= y < height else np.float32(0)

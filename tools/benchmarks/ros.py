@@ -181,7 +181,7 @@ def _enter_workspace() -> None:
         os.environ.update(AMENT_PREFIX_PATH=sys.prefix, CMAKE_PREFIX_PATH=sys.prefix, VIRTUAL_ENV=sys.prefix)
         os.environ["PATH"] = f"{sys.prefix}/bin:{os.environ['PATH']}"
         (workspace := _ENVIRONMENT / "workspace").mkdir(exist_ok=True)
-        os.execvp("bash", ["bash", "-c", script, workspace, _TOOLS.parent / "ros", sys.executable, *sys.argv])
+        os.execvp("bash", ["bash", "-c", script, str(workspace), str(_TOOLS.parent / "ros"), sys.executable, *sys.argv])
 
 
 def main(words: tuple[str, ...]) -> None:
