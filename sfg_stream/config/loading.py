@@ -49,7 +49,7 @@ def load_config(
     preset = keys.get("preset") or given.get("preset") or "default"
     if preset not in PRESETS:
         raise InputError(f"unknown preset '{preset}'; {suggest(str(preset), PRESETS)}")
-    tree: dict[str, Any] = reduce(_merge, (_preset(preset), given, keys, {"preset": preset}))
+    tree: dict[str, Any] = reduce(_merge, (_beneath(_preset(preset), given, keys), given, keys, {"preset": preset}))
     refuse_unknown(tree, (*schema.Config.__struct_fields__, "source"), "")
     _refuse_misspelt_switches(tree, given)
     tree["sources"] = _sources(tree, keys)
@@ -72,6 +72,16 @@ def _preset(name: str) -> dict[str, Any]:
     """One that names another preset is laid over that one."""
     keys = _mapping(read_yaml(PRESET_FOLDER / f"{name}.yaml"), name)
     return _merge(_preset(keys["preset"]), keys) if "preset" in keys else keys
+
+
+def _beneath(preset: dict[str, Any], *layers: dict[str, Any]) -> dict[str, Any]:
+    """The preset, less its values for a cue's parameters that the user gives to the detector of the same name."""
+    shared = preset["cues"].get(preset.get("contours", {}).get("detector"), {})
+    for layer in layers:
+        contours = _mapping(layer.get("contours"), "contours")
+        for key in (*contours, *_mapping(contours.get("parameters"), "contours.parameters")):
+            shared.pop(key, None)
+    return preset
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from sfg_stream.config import Config, load_config
+from sfg_stream.config.plugins import with_shared_parameters
 from sfg_stream.errors import InputError
 from sfg_stream.labeler import Labeler
 from sfg_stream.scoring.files import TRUTH_FOLDERS, Clip, LabelledSet, check_scorable
@@ -44,8 +45,10 @@ def ablations(config: Config) -> list[Trial]:
     """Without each cue, then each cue alone, leaving out what would repeat a row or have no cue at all."""
     has_depth = any(source.depth or source.right or source.side_by_side for source in config.sources.values())
     cues = [cue for cue in config.cues if has_depth or cue != "depth"]
-    without = [Trial(f"without {cue}", {f"cues.{cue}": False}) for cue in cues]
-    alone = [Trial(f"{cue} alone", {f"cues.{other}": False for other in cues if other != cue}) for cue in cues]
+    # The detector keeps what it shares with a cue, such as the model.
+    kept = {f"contours.{key}": value for key, value in with_shared_parameters(config).contours.parameters.items()}
+    without = [Trial(f"without {cue}", kept | {f"cues.{cue}": False}) for cue in cues]
+    alone = [Trial(f"{cue} alone", kept | {f"cues.{other}": False for other in cues if other != cue}) for cue in cues]
     return (without if len(cues) > 1 else []) + (alone if len(cues) > 2 else [])
 
 

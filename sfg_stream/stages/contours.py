@@ -48,6 +48,7 @@ class _LastFrame(NamedTuple):
     gray: np.ndarray
     reduced: np.ndarray
     still: _Still | None = None
+    was_detected: bool = False
 
 
 class ContourFinder(Stage):
@@ -60,19 +61,21 @@ class ContourFinder(Stage):
         self.plugins = [self._detect]
 
     def __call__(self, frame: Frame) -> Contours:
-        still, view = self.state.still if self.state else None, self._view(frame)
+        last, view = self.state, self._view(frame)
         if not frame.supplied:
-            return self._detected(frame, view, still)
-        objects = None if frame.objects is None else place(frame.objects, view, partial(self._surfaces, frame, view))
+            return self._detected(frame, view, last)
+        objects = (
+            None if frame.objects is None else place(frame.objects, view, partial(self._surfaces, frame, view, last))
+        )
         if frame.edges is not None:
             return Contours(view, frame.edges.lines.rescaled(frame.header.size, view.size), frame.edges, objects)
         assert objects
         return outlines_of(objects, view)
 
-    def _detected(self, frame: Frame, view: View, still: _Still | None) -> Contours:
+    def _detected(self, frame: Frame, view: View, last: _LastFrame | None) -> Contours:
         """The detector sees every frame. If it finds nothing new in a picture that is the same, the rest is spared."""
         assert self.state
-        found = self._found(view)
+        found, still = self._found(view, last), last.still if last else None
         is_still = not (frame.pictures or (view.flow is not None and view.flow.any()))
         if is_still and still and _is_repeated(still, view, self.state.reduced, found):
             contours = Contours(replace(view, repeats=still.contours.view.header.seq), still.contours.lines)
@@ -82,7 +85,12 @@ class ContourFinder(Stage):
         self.state = self.state._replace(still=still)
         return contours
 
-    def _found(self, view: View) -> Polylines:
+    def _found(self, view: View, last: _LastFrame | None) -> Polylines:
+        """To a detector that was not shown the last frame, this one follows a reset."""
+        assert self.state
+        self.state = self.state._replace(was_detected=True)
+        if last and not last.was_detected:
+            view = replace(view, header=replace(view.header, reset=True), flow=None, camera_flow=None, previous=None)
         found = self._detect(view)
         # The detector may fill the same arrays again while later stages still read these.
         return Polylines(found.points.copy(), found.offsets.copy(), found.closed.copy())
@@ -95,9 +103,9 @@ class ContourFinder(Stage):
         lines = lines.without(in_surround(view.gray, lines.points))
         return self._ignore.apply(lines, view) if self._ignore else lines
 
-    def _surfaces(self, frame: Frame, view: View) -> np.ndarray:
+    def _surfaces(self, frame: Frame, view: View, last: _LastFrame | None) -> np.ndarray:
         """The view cut finely, so that no surface is likely to span two objects."""
-        lines = self._placed(self._found(view), frame, view)
+        lines = self._placed(self._found(view, last), frame, view)
         # A detector's map says more than its lines do, until the cues have judged them.
         strengths = np.full(len(lines), 0 if BOUNDARY in view.maps else UNJUDGED, np.float32)
         picture = find_surfaces(view, Boundaries(lines, strengths, 0 * strengths), _FINELY, None)

@@ -15,6 +15,7 @@ _STILL = 4
 # In gray levels, with the noise averaged out: a cut changes the frame by more than this on average.
 _LEAST_CUT = 1.5
 _LEAST_GAIN, _LARGEST_ERROR = 0.15, 3.0
+_PATCH, _SURPRISING = np.ones((7, 7), np.uint8), 20  # in gray levels, all over the patch
 _SPARSE = np.s_[2::6]
 _RIDGE = np.float32(1e-6) * np.eye(3, dtype=np.float32)
 
@@ -72,6 +73,14 @@ def is_only_noise(current: np.ndarray, previous: np.ndarray) -> bool:
     return (
         cv2.norm(difference, cv2.NORM_INF) <= _STILL or cv2.norm(cv2.blur(difference, (3, 3)), cv2.NORM_INF) < 3 * size
     )
+
+
+def has_surprise(gray: np.ndarray, previous: np.ndarray, flow: np.ndarray) -> bool:
+    """Whether a patch of the picture is far from what the flow brings there, as when a thing appears or vanishes."""
+    scale = *np.divide(size_of(flow), size_of(gray)).tolist(), 0, 0
+    now, before = (cv2.resize(each, size_of(flow)) for each in (gray, previous))
+    errors = cv2.absdiff(now, _aligned(before, cv2.multiply(flow, scale)))
+    return bool(cv2.erode(errors, _PATCH, borderValue=(0,)).max() > _SURPRISING)
 
 
 def _capped_mean(errors: np.ndarray) -> float:

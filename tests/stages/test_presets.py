@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from sfg_stream import Labeler
+from sfg_stream.config import load_config
+from sfg_stream.config.plugins import with_shared_parameters
 from sfg_stream.scenes import Scene
 from sfg_stream.scoring import LabelledSet, Tally
-from sfg_stream.scoring.evaluation import Evaluation, Trial
+from sfg_stream.scoring.evaluation import Evaluation, Trial, ablations
 from sfg_stream.vision.images import to_gray
 from support import DATA, needs_data
 
@@ -136,3 +138,16 @@ def test_noise_is_not_taken_for_motion():
         noisy = np.clip(image + random.normal(0, 5, image.shape), 0, 255).astype(np.uint8)
         contours = labeler(noisy, edges=lines).contours
     assert np.average(abs(contours.cues["motion"]), weights=np.diff(contours.offsets)) < 0.05
+
+
+@pytest.mark.parametrize("key", ["contours.model", "cues.learned.model"])
+def test_the_user_s_model_replaces_the_preset_s_for_the_detector_and_the_cue_in_every_trial(key):
+    settings = {"preset": "accurate", key: "open"}
+    config = with_shared_parameters(load_config(settings=settings))
+    assert config.contours.parameters["model"] == config.cues["learned"].parameters["model"] == "open"
+    for trial in ablations(config):
+        assert load_config(settings=settings | trial.settings).contours.parameters["model"] == "open"
+
+
+def test_the_accurate_preset_takes_another_detector():
+    assert len(Labeler("accurate", settings={"contours.detector": "canny"})(scene(0)[0]).contours)

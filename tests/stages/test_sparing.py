@@ -81,6 +81,31 @@ def test_key_frames_spare_the_network_and_keep_the_scores(calls):
     assert most_carried.accuracy > each_seen.accuracy - 2 and most_carried.coverage > each_seen.coverage - 2
 
 
+def test_what_appears_before_a_moving_camera_is_found_at_once(room):
+    labeler, dim = Labeler(), room // 3
+    frames = [dim[:, pan : pan + 400] for pan in range(0, 15, 5)]
+    before = [rim_of_visitor(labeler(frame)) for frame in frames[:2]][-1]
+    assert rim_of_visitor(labeler(with_visitor(frames[2]))) > before + 100
+
+
+@pytest.mark.parametrize("height", [300, 290])
+def test_nothing_is_carried_past_a_frame_that_the_detector_missed(room, height):
+    used, fresh, other = Labeler(), Labeler(), room[:height, ::-1]
+    for pan in (0, 4):
+        used(room[:, pan : pan + 400] // 16)
+    used.reset()
+    for labeler in (used, fresh):
+        labeler(other[:, :400], edges=[])
+    after, alone = (labeler(other[:, 4:404]).contours for labeler in (used, fresh))
+    assert len(alone) and np.array_equal(after.points, alone.points)
+
+
+def test_supplied_edges_keep_their_odds_in_a_time_lapse(room):
+    labeler, edges = Labeler(), Scene(2).render(0, 480, 300).truth()
+    first, *others = (labeler(room, edges=edges, stamp=seconds).contours.p_left for seconds in (0, 5, 10))
+    np.testing.assert_allclose(others, [first, first], atol=0.01)
+
+
 def test_a_settled_scene_is_spared_until_something_enters(calls, room):
     labeler, empty, readings = Labeler(regions=True), room[:, :400], calls(Anisotropy)
     results = [labeler(noisy(empty, seq), stamp=seq / 5) for seq in range(32)]

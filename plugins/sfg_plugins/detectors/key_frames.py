@@ -8,12 +8,14 @@ import numpy as np
 from sfg_stream.messages import View
 from sfg_stream.vision.carrying import carried, warped
 from sfg_stream.vision.fields import read_field
+from sfg_stream.vision.flow import has_surprise
 from sfg_stream.vision.polylines import Polylines
 
 # A point of a likely boundary, by its log-odds, is lost if it fits this badly.
 _LIKELY, _LOST = -1.5, 0.5
 # Lost points that are scattered are noise. Where they crowd, a thing has changed its shape or has been covered.
 _GRID, _CROWDED, _MOST_CROWDED = (24, 24), 0.03, 0.015
+_OLDEST_SECONDS = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class KeyFrame:
     """What the network found in one view, and where that has got to since."""
 
     gray: np.ndarray
+    seconds: float
     found_maps: np.ndarray
     found: Polylines
     maps: np.ndarray
@@ -31,7 +34,7 @@ class KeyFrame:
 
     @staticmethod
     def of(view: View, maps: np.ndarray, lines: Polylines) -> "KeyFrame":
-        return KeyFrame(view.gray, maps, lines, maps, lines)
+        return KeyFrame(view.gray, view.header.stamp.seconds, maps, lines, maps, lines)
 
     def lines_within(self, size: tuple[int, int]) -> Polylines:
         """Less what has been carried out of a view of that size."""
@@ -40,7 +43,11 @@ class KeyFrame:
 
     def carried_into(self, view: View) -> "KeyFrame | None":
         """None if something has changed too much to be followed."""
-        assert view.flow is not None
+        assert view.flow is not None and view.previous is not None
+        if view.header.stamp.seconds - self.seconds > _OLDEST_SECONDS or has_surprise(
+            view.gray, view.previous, view.flow
+        ):
+            return None
         readings = read_field(self.found_maps, self.found.points, view.size)
         lines, errors = carried(self.found, readings[:, 1:], self.gray, self.lines.points, view.gray, view.flow)
         if _is_crowded(lines.points[(errors > _LOST) & (readings[:, 0] > _LIKELY)], view.size):

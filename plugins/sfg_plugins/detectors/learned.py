@@ -32,7 +32,7 @@ class LearnedBoundaries(ViewNetwork):
     """The ridges of the network's boundary map, which include boundaries of too little contrast for Canny.
 
     The lengths below are in the pixels of the network's input. While the camera moves, the network sees at least one
-    frame in `every`.
+    frame in `every`, and with several `looks` all of them.
     """
 
     # More than the cue's own, which judges supplied contours best at the size that the network learned.
@@ -51,7 +51,8 @@ class LearnedBoundaries(ViewNetwork):
 
     def _carried(self, view: View) -> KeyFrame | None:
         """Not before a fixed camera. There a look takes in only what has changed, and keeps the ids better."""
-        if self._key and self._key.age + 1 < self.every and view.camera_flow is not None and view.camera_flow.any():
+        is_moving = view.camera_flow is not None and view.camera_flow.any()
+        if is_moving and self._key and self._key.age + 1 < self.every and len(self.looks) == 1:
             return self._key.carried_into(view)
         return None
 

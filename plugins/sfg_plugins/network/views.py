@@ -15,6 +15,7 @@ from sfg_stream.vision.arrays import expect
 from sfg_stream.vision.images import size_of
 
 MAPS = "network"
+_POOLED_SECONDS = 0.15
 _PIXELS_BY_SHED = (1.0, 0.6, 0.35)
 # A finer look places boundaries better, and a coarser one judges their owners better: powers of its size, by channel.
 _SAY = np.array([2.0, -0.25, -0.25])
@@ -36,6 +37,8 @@ class ViewNetwork:
     fingerprint: str | None = None
 
     read_model = staticmethod(read_model)  # for `sfg adapt`, which knows this package only by entry point
+
+    _last_seconds, _in_mirror = 0.0, False
 
     def __post_init__(self) -> None:
         self._model = Model.named(self.model, self.fingerprint)
@@ -68,12 +71,14 @@ class ViewNetwork:
     def _looked_at(self, view: View, supplied: bool) -> np.ndarray:
         """A look in the mirror gains far more on supplied contours than on detected ones.
 
-        A photo gets both looks. Frames of video take turns, since their votes are pooled anyway.
+        A photo gets both looks. Frames in quick succession take turns, since their votes are pooled anyway.
         """
         header = view.header
         if len(self.looks) > 1 and not header.shed:
             return self.pooled(view.image, self.looks)
         network = self.network(self.pixels * min(self.looks) * _PIXELS_BY_SHED[header.shed])
-        if supplied and self.mirror is None and not header.reset:
-            return sharpened(network.unsharpened(view.image, in_mirror=header.seq % 2 == 1))
+        since, self._last_seconds = header.stamp.seconds - self._last_seconds, header.stamp.seconds
+        if supplied and self.mirror is None and not header.reset and since < _POOLED_SECONDS:
+            self._in_mirror = not self._in_mirror
+            return sharpened(network.unsharpened(view.image, self._in_mirror))
         return network(view.image, (supplied if self.mirror is None else self.mirror) and not header.shed)
