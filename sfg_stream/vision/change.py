@@ -9,6 +9,7 @@ _SHARE = 0.1
 _OVER_USUAL, _LEAST_NOISE, _MOST_NOISE = 4, 2.0, 8.0
 _AROUND = np.ones((9, 9), np.uint8)
 _WINDOW = (5, 5)
+_SPECK = 40  # cells
 _MOST_GAIN = 1.6
 _OVER_CHANNELS = np.full((1, 3), 1 / 3, np.float32)
 
@@ -29,6 +30,14 @@ def changed(now: np.ndarray, before: np.ndarray) -> np.ndarray:
     unexplained = energy + gain * (gain * old_energy - 2 * shared)
     noise = np.clip(_OVER_USUAL * np.median(unexplained[::4, ::4]), _LEAST_NOISE**2, _MOST_NOISE**2)
     return unexplained > _SHARE * energy + noise
+
+
+def without_specks(marked: np.ndarray) -> np.ndarray:
+    """Less the patches that a change in a single cell explains. Compression makes grit come and go like that."""
+    if not marked.any():
+        return marked
+    _, patches, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
+    return marked & (stats[:, cv2.CC_STAT_AREA] > _SPECK).take(patches)
 
 
 def spread(marked: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from sfg_stream.vision.images import resize, size_of, size_within
 
 _SMALLEST_SIDE = 32
 _LEAST_LIKENESS = 0.45
-# In gray levels: if no pixel changed by more, nothing moved, and flow would only follow the noise.
-_STILL = 4
+# In gray levels: if only this share of the pixels changed by more, nothing moved, and flow would only follow the noise.
+_STILL, _GRIT = 4, 0.002
 # In gray levels, with the noise averaged out: a cut changes the frame by more than this on average.
 _LEAST_CUT = 1.5
 _LEAST_GAIN, _LARGEST_ERROR = 0.15, 3.0
@@ -65,13 +65,14 @@ def flow_between(current: np.ndarray, previous: np.ndarray, size: tuple[int, int
 
 
 def is_only_noise(current: np.ndarray, previous: np.ndarray) -> bool:
-    """Noise is slight, alike all over, and changes sign from one pixel to the next."""
+    """Noise is slight, alike all over, and changes sign from one pixel to the next. Compression adds lone specks."""
     difference = cv2.subtract(current, previous, dtype=cv2.CV_32F)
     size = cv2.norm(difference, cv2.NORM_L1) / difference.size
     if size > _STILL:
         return False
-    return (
-        cv2.norm(difference, cv2.NORM_INF) <= _STILL or cv2.norm(cv2.blur(difference, (3, 3)), cv2.NORM_INF) < 3 * size
+    peak = cv2.norm(cv2.blur(difference, (3, 3)), cv2.NORM_INF)
+    return peak < 3 * size or (
+        peak <= _STILL + 1 and np.count_nonzero(abs(difference) > _STILL) <= _GRIT * current.size
     )
 
 

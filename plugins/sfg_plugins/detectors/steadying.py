@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.messages import View
-from sfg_stream.vision.change import changed, detail_of, spread
+from sfg_stream.vision.change import changed, detail_of, spread, without_specks
 from sfg_stream.vision.images import resize, size_of, to_bgr
 
 # Log-odds. A boundary too faint to count as a change is still taken up, or dropped, once the network is this sure.
@@ -58,6 +58,7 @@ def steadied(
         earlier = replace(earlier, shown=_detail(earlier.shown, earlier.maps))
     detail = _detail(view.image, earlier.maps)
     news, is_due = changed(detail, earlier.shown), earlier.age >= _FRAMES_BETWEEN_REVIEWS
+    news = news if is_due else without_specks(news)
     if not (is_due or news.any()):
         return replace(earlier, age=earlier.age + 1)
     if look_at_part and not is_due and (windows := _windows(news)):
