@@ -19,6 +19,7 @@ from sfg_stream.vision.filling import areas_of
 from sfg_stream.vision.images import size_of, size_within
 from sfg_stream.vision.layers import layers_of
 from sfg_stream.vision.polylines import Polylines
+from sfg_stream.vision.rejoining import rejoined
 from sfg_stream.vision.rings import Arcs, arcs_of, rings_of, thinned
 from sfg_stream.vision.tracing import smooth
 
@@ -92,7 +93,8 @@ class RegionFinder(Stage):
         earlier = memory.moved(view) if memory and fits and view.flow is not None else None
         strengths = np.full(len(contours), UNJUDGED) if contours.p_occlusion is None else contours.p_occlusion
         lines = contours.clipped(view.header.size, 2).rescaled(view.header.size, view.size)
-        picture = 1 + find_surfaces(view, Boundaries(lines, strengths, 2 * contours.p_left - 1), self._config, earlier)
+        surfaces = find_surfaces(view, Boundaries(lines, strengths, 2 * contours.p_left - 1), self._config, earlier)
+        picture = 1 + (rejoined(surfaces, view.nearness.values) if view.nearness else surfaces)
         count = int(picture.max())
         memory = remember(np.ascontiguousarray(picture[SPARSE]), count, view.header.stamp.seconds, earlier, next_id)
         self.state = _State(memory, max(next_id, int(memory.ids.max()) + 1))

@@ -103,6 +103,16 @@ def test_depth_decides_the_order_of_objects_and_whether_they_are_level():
     assert [labels.regions.layer.tolist() for labels in (card, window, poster)] == [[1, 0], [0, 1], [0, 0]]
 
 
+@pytest.mark.parametrize(("right_half", "is_one"), [(1.5, True), (1.7, False)])
+def test_a_thing_that_a_pole_cuts_in_two_is_one_region_if_its_depth_runs_on(right_half, is_one):
+    image, depth = IMAGE.copy(), with_square(2.0, np.repeat((1.5, right_half), 200))
+    image[:, 188:212], depth[:, 188:212] = texture(2, 0, 20)[:, :24], 1.0
+    regions = label("default", depth, image, regions=True).regions
+    left, pole, right = (regions.at(x, 150) for x in (160, 200, 240))
+    assert (left.id == right.id) == is_one and left.layer > pole.layer
+    assert len(left.outline) == 1 + is_one
+
+
 def test_a_frame_whose_depth_is_missing_says_so_and_keeps_its_ids():
     labeler, pictures = Labeler(), {"depth": sensed(with_square(2.0, 1.5))}
     first, without, again = (labeler(IMAGE, pictures=given) for given in (pictures, {}, pictures))
