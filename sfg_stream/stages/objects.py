@@ -10,7 +10,7 @@ from sfg_stream.messages import Contours, Placed, SuppliedEdges, View
 from sfg_stream.messages.objects import SuppliedObjects
 from sfg_stream.vision.cracks import trace_cracks
 from sfg_stream.vision.flooding import flood
-from sfg_stream.vision.images import size_of
+from sfg_stream.vision.images import resize, size_of
 
 # As a share of the view's diagonal.
 _WIDEST_GAP = 0.018
@@ -66,7 +66,7 @@ def _fitted(mask: np.ndarray, window: Window) -> np.ndarray:
     size = window[1].stop - window[1].start, window[0].stop - window[0].start
     if size == size_of(mask):
         return mask
-    shares = cv2.resize(mask.view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+    shares = resize(mask.view(np.uint8) * np.uint8(255), size)
     # A very thin object keeps a few pixels.
     return shares >= max(min(128, shares.max()), 1)
 

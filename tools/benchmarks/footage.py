@@ -28,7 +28,8 @@ def looped(source: Path, size: tuple[int, int], count: int) -> Iterator[np.ndarr
     with closing(registry.load("source", str(registry.source_for(str(source))))(str(source))) as reader:
         start = 0 if source.is_dir() else 60
         images = [capture.image for capture in islice(reader.frames(), start, start + _DISTINCT_FRAMES)]
-    images = [cv2.resize(image, size, interpolation=cv2.INTER_CUBIC) for image in images]
+    interpolation = cv2.INTER_AREA if size[0] < images[0].shape[1] else cv2.INTER_CUBIC
+    images = [cv2.resize(image, size, interpolation=interpolation) for image in images]
     return islice(cycle(images + images[-2:0:-1]), count)
 
 

@@ -14,7 +14,7 @@ from sfg_stream.vision.polylines import Polylines
 # A point of a likely boundary, by its log-odds, is lost if it fits this badly.
 _LIKELY, _LOST = -1.5, 0.5
 # Lost points that are scattered are noise. Where they crowd, a thing has changed its shape or has been covered.
-_GRID, _CROWDED, _MOST_CROWDED = (24, 24), 0.03, 0.015
+_GRID, _CROWDED, _MOST_CROWDED = (24, 24), 0.155, 0.015
 _OLDEST_SECONDS = 0.35
 
 
@@ -50,15 +50,17 @@ class KeyFrame:
             return None
         readings = read_field(self.found_maps, self.found.points, view.size)
         lines, errors = carried(self.found, readings[:, 1:], self.gray, self.lines.points, view.gray, view.flow)
-        if _is_crowded(lines.points[(errors > _LOST) & (readings[:, 0] > _LIKELY)], view.size):
+        lost = lines.points[(errors > _LOST) & (readings[:, 0] > _LIKELY)]
+        if _is_crowded(lost, view.size, self.maps[..., 0].size):
             return None
         flow = self.flow + view.flow
         maps = warped(self.found_maps, flow, self.found.points, lines.points, view.size)
         return replace(self, maps=maps, lines=lines, flow=flow, age=self.age + 1)
 
 
-def _is_crowded(points: np.ndarray, size: tuple[int, int]) -> bool:
+def _is_crowded(points: np.ndarray, size: tuple[int, int], cells: int) -> bool:
+    """Per cell of the maps, since those decide how many points a contour has, whatever the view's size."""
     column, row = (points * np.divide(_GRID, size)).astype(int).clip(0, np.subtract(_GRID, 1)).T
     counts = np.bincount(row * _GRID[0] + column, minlength=_GRID[0] * _GRID[1]).reshape(_GRID[::-1])
-    density = cv2.blur(counts.astype(np.float32), (2, 2)) * counts.size / (size[0] * size[1])
+    density = cv2.blur(counts.astype(np.float32), (2, 2)) * counts.size / cells
     return bool((density > _CROWDED).mean() > _MOST_CROWDED)
