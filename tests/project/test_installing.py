@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from doc_examples import block, run
-from sfg_stream.config import PRESETS, Config, load_config, parse_setting, schema
+from sfg_stream.config import Config, load_config, parse_setting, schema
 from support import ROOT, read_labels
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,7 +59,7 @@ def test_the_documented_defaults_are_the_presets():
     rows = re.findall(r"^\| `(\w+\.\w+)` \|((?: `?[\w.]+`? \|){3})", (ROOT / "docs/configuration.md").read_text(), re.M)
     assert len(rows) > 15
     for key, cells in rows:
-        for preset, cell in zip(PRESETS, re.findall(r"[\w.]+", cells), strict=True):
+        for preset, cell in zip(("paper", "classic", "default"), re.findall(r"[\w.]+", cells), strict=True):
             documented = load_config({"preset": preset}, dict([parse_setting(f"{key}={cell}")]))
             assert documented == load_config({"preset": preset}), (key, preset)
 

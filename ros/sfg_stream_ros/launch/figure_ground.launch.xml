@@ -1,6 +1,6 @@
 <launch>
   <arg name="image" default="image" description="The camera's Image or CompressedImage topic"/>
-  <arg name="preset" default="default" description="paper, classic or default"/>
+  <arg name="preset" default="default" description="paper, classic, default or accurate"/>
   <arg name="regions" default="false" description="Also close the contours into regions, and order them"/>
   <arg name="name" default="figure_ground" description="The node's name, which its output topics start with"/>
 
