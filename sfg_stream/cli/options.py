@@ -42,7 +42,7 @@ def config_options(command: Command) -> Command:
             is_eager=True,
             expose_value=False,
             callback=lambda context, _, model: context.meta.update(model=model),
-            metavar="default|large|open|FILE.onnx",
+            metavar="default|base|open|FILE.onnx",
             help="The default preset's network; open may be used commercially.",
         ),
         click.option(

@@ -1,4 +1,4 @@
-"""Train a shipped network: python -m sfg_stream.training default|large|open DATA OUT"""
+"""Train a shipped network: python -m sfg_stream.training default|base|open DATA OUT"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import torch
 
-from sfg_stream.training import default_recipe, large_recipe, open_recipe
+from sfg_stream.training import base_recipe, default_recipe, open_recipe
 from sfg_stream.training.holdout import report
 from sfg_stream.training.model_files import export
 from sfg_stream.training.models import Student
@@ -14,7 +14,7 @@ from sfg_stream.training.pictures import Picture, split
 
 _RECIPES: dict[str, Callable[..., tuple[Student, list[Picture]]]] = {
     "default": default_recipe.train,
-    "large": large_recipe.train,
+    "base": base_recipe.train,
     "open": open_recipe.train,
 }
 

@@ -28,7 +28,7 @@ from sfg_stream.training.site_frames import SiteFrame
 # Few frames show one thing before another, so the site's things are cut out and piled up.
 _VIEWS = Variety(batch=8, side=224, zooms=(0.75, 1.3), upright=0.9, harshness=0.12, pasted=(0.9, 0.7, 0.5))
 _RATE, _TRUNK_RATE = 3e-4, 1e-4
-_STEPS_A_FRAME, _MOST_STEPS = 40, 2000
+_STEPS_A_FRAME, _MOST_STEPS = 30, 1800
 _FEWEST_FRAMES = 5
 _REACH = 3.5  # pixels
 _LEAST_GAIN = 0.5  # points of `overall`

@@ -26,8 +26,6 @@ class Curvature:
     """Second moments of the patches that the layer reads, each with a 1 appended for the bias."""
     outputs: Tensor
     """Second moments of the loss's slope at the layer's outputs."""
-    cells: int = 0
-    """At how many places of a view the layer is worked out."""
 
 
 def as_matrix(conv: nn.Conv2d) -> Tensor:
@@ -62,7 +60,6 @@ def _watch(curvature: Curvature, share: float, conv: nn.Conv2d, inputs: tuple[Te
     view, row, column = torch.unravel_index(torch.randperm(places.numel())[:_PATCHES_A_BATCH], places)
     patches = F.pad(windows[view, :, row, column].flatten(1), (0, 1), value=1)
     curvature.inputs.addmm_(patches.T, patches, alpha=share / len(patches))
-    curvature.cells = places[1:].numel()
 
     def take_slopes(slopes: Tensor) -> None:
         slopes = slopes.transpose(0, 1).flatten(1)

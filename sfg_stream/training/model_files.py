@@ -87,10 +87,7 @@ def restore(content: bytes, name: str) -> Student:
     fold_norms(student)
     try:
         weights = _convolutions(onnx.load_from_string(content).graph)
-        # A pruned network has fewer channels than a new one.
-        for key, parameter in student.named_parameters():
-            parameter.data = weights[key]
-        student(torch.zeros(1, 3, STRIDE, STRIDE))
+        student.load_state_dict(weights)
     except (DecodeError, LookupError, RuntimeError, ValueError):
         raise InputError(
             f"the model {name} can't be adapted: only the shipped ones and their adaptations can"

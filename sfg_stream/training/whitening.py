@@ -33,14 +33,15 @@ class _Whitened(nn.Module):
 
 
 @contextmanager
-def whitened(student: Student, curvatures: dict[str, Curvature]) -> Iterator[None]:
-    """Meanwhile the layers that `curvatures` names are replaced. Afterwards they have what their stand-ins learned."""
+def whitened(student: Student, curvatures: dict[str, Curvature], kept: float = 1.0) -> Iterator[None]:
+    """Meanwhile the layers that `curvatures` names are replaced. Afterwards they get a share of what was learned."""
     convs = {name: conv for name, conv in student.named_modules() if name in curvatures}
     stand_ins = {name: _Whitened(conv, curvatures[name]) for name, conv in convs.items()}
     for name, stand_in in stand_ins.items():
         student.set_submodule(name, stand_in)
     yield
     for name, conv in convs.items():
+        stand_ins[name].change.data *= kept
         conv.weight, conv.bias = (nn.Parameter(each.detach().clone()) for each in stand_ins[name].weight_and_bias())
         student.set_submodule(name, conv)
 

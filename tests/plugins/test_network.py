@@ -120,7 +120,7 @@ def test_threads_do_not_change_the_maps(network, scenes):
     assert np.array_equal(Network(threads=2)(image), network(image))
 
 
-@pytest.mark.parametrize("model", ["default", "large", "open"])
+@pytest.mark.parametrize("model", ["default", "base", "open"])
 def test_a_shipped_model_fits_in_five_megabytes_and_states_its_input(model):
     content = read_model(model)
     assert len(content) <= 5_000_000
@@ -200,9 +200,9 @@ def test_a_recording_holds_the_model_s_fingerprint(scene_set, tmp_path):
 
 
 def test_a_config_that_pins_the_earlier_default_network_still_gets_it(scenes):
-    pinned = {"cues.learned": {"model": "default", "fingerprint": hashlib.sha256(read_model("large")).hexdigest()}}
-    labels, large, default = (Labeler(**how)(scenes[0][0]) for how in ({"settings": pinned}, {"model": "large"}, {}))
-    assert labels.to_dict()["contours"] == large.to_dict()["contours"] != default.to_dict()["contours"]
+    pinned = {"cues.learned": {"model": "default", "fingerprint": hashlib.sha256(read_model("base")).hexdigest()}}
+    labels, base, default = (Labeler(**how)(scenes[0][0]) for how in ({"settings": pinned}, {"model": "base"}, {}))
+    assert labels.to_dict()["contours"] == base.to_dict()["contours"] != default.to_dict()["contours"]
 
 
 def sha256(path):

@@ -140,13 +140,14 @@ def test_noise_is_not_taken_for_motion():
     assert np.average(abs(contours.cues["motion"]), weights=np.diff(contours.offsets)) < 0.05
 
 
-@pytest.mark.parametrize("key", ["contours.model", "cues.learned.model"])
-def test_the_user_s_model_replaces_the_preset_s_for_the_detector_and_the_cue_in_every_trial(key):
-    settings = {"preset": "accurate", key: "open"}
+@pytest.mark.parametrize("section", ["contours", "cues.learned"])
+@pytest.mark.parametrize(("key", "value"), [("model", "open"), ("looks", [1, 2])])
+def test_the_user_s_value_serves_the_detector_and_the_cue_in_every_trial(section, key, value):
+    settings = {"preset": "accurate", f"{section}.{key}": value}
     config = with_shared_parameters(load_config(settings=settings))
-    assert config.contours.parameters["model"] == config.cues["learned"].parameters["model"] == "open"
+    assert config.contours.parameters[key] == config.cues["learned"].parameters[key] == value
     for trial in ablations(config):
-        assert load_config(settings=settings | trial.settings).contours.parameters["model"] == "open"
+        assert load_config(settings=settings | trial.settings).contours.parameters[key] == value
 
 
 def test_the_accurate_preset_takes_another_detector():

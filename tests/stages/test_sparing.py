@@ -117,6 +117,16 @@ def test_a_settled_scene_is_spared_until_something_enters(calls, room):
     assert rim_of_visitor(labeler(noisy(with_visitor(empty), 99), stamp=6.4)) > rim_of_visitor(results[-1]) + 100
 
 
+@pytest.mark.parametrize(("change", "reviews"), [(0, 0), (3, 1)])
+def test_the_network_reviews_a_still_scene_only_if_it_has_drifted(calls, room, change, reviews):
+    labeler = Labeler()
+    labeler(room)
+    looks = calls(Session)
+    for seq in range(64):
+        labeler(noisy(room + float(change), seq))
+    assert len(looks) == reviews
+
+
 def test_repeated_labels_are_the_caller_s_own(room):
     labeler = Labeler()
     *_, spoilt = (labeler(room, stamp=seq) for seq in range(9))

@@ -10,7 +10,7 @@ from sfg_stream.vision.depth_evidence import WEIGHTS
 
 torch = pytest.importorskip("torch", reason="needs the adapt extra")
 
-from sfg_stream.training import depth_recipe, targets  # noqa: E402
+from sfg_stream.training import default_recipe, depth_recipe, targets  # noqa: E402
 from sfg_stream.training.adapting import Outcome, SiteScore  # noqa: E402
 from sfg_stream.training.batches import Variety, batches  # noqa: E402
 from sfg_stream.training.curvature import measure  # noqa: E402
@@ -19,7 +19,6 @@ from sfg_stream.training.flat import marked, without_print  # noqa: E402
 from sfg_stream.training.model_files import export, restore  # noqa: E402
 from sfg_stream.training.models import LightTeacher, Student, infer  # noqa: E402
 from sfg_stream.training.pictures import Picture  # noqa: E402
-from sfg_stream.training.pruning import prune  # noqa: E402
 from sfg_stream.training.segmenting import openness, owned_outlines, regions  # noqa: E402
 from sfg_stream.training.whitening import whitened  # noqa: E402
 
@@ -75,28 +74,34 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(pictures, tmp_path):
     assert unbroken[-1] < 0.8 * unbroken[0]
 
 
-def test_a_pruned_network_is_smaller_and_much_the_same_and_learns_on(pictures, tmp_path):
+def test_a_few_whitened_steps_lower_the_loss_and_leave_a_plain_network(pictures, tmp_path):
     torch.manual_seed(0)
-    student, shown = (
-        restore(read_model("large"), "large"),
-        batches(pictures, {"scene": 1}, Variety(6, 160, (1, 1), 1, 0)),
-    )
-    views, images = next(shown), [next(shown).image for _ in range(2)]
+    student = restore(read_model("base"), "base")
+    student.requires_grad_(False).rise4.requires_grad_(True)
+    views, names = next(batches(pictures, {"scene": 1}, Variety(4, 160, (1, 1), 1, 0))), list(student.state_dict())
 
     def loss():
         return map_loss(infer(student, views.image)[0], views.targets, views.known)
 
-    def size():
-        return sum(each.numel() for each in student.parameters())
+    before = loss().item()
+    with whitened(student, measure(student, [views.image])):
+        assert loss().item() == pytest.approx(before, rel=1e-4)
+        fit(student, loss, 6, 3e-4, 3e-4, tmp_path / "checkpoint")
+    assert loss().item() < 0.98 * before and list(student.state_dict()) == names
 
-    whole_size, whole_loss = size(), loss().item()
-    prune(student, measure(student, images), 0.97)
-    pruned_loss = loss().item()
-    assert size() < whole_size and pruned_loss < 1.1 * whole_loss
-    with whitened(student, measure(student, images)):
-        fit(student, loss, 4, 1e-5, 1e-5, tmp_path / "checkpoint")
-    assert loss().item() < pruned_loss
-    assert sum(each.numel() for each in restore(export(student, pictures), "pruned").parameters()) == size()
+
+def test_the_default_recipe_runs_on_a_toy_folder(pictures, tmp_path, monkeypatch):
+    for folder in ("berkeley/train/images", "boundaries", "nyu", "free/flickr", "free/grocery"):
+        (tmp_path / folder).mkdir(parents=True)
+        for number, picture in enumerate(pictures[:2]):
+            cv2.imwrite(str(tmp_path / folder / f"{number}.jpg"), picture.image)
+    for number in range(2):
+        cv2.imwrite(str(tmp_path / "nyu" / f"{number}.png"), np.full((192, 256), 99, np.uint8))
+    # The wider layers take most of a minute to whiten.
+    monkeypatch.setattr(default_recipe, "measure", lambda *arguments: {"head.0": measure(*arguments)["head.0"]})
+    student, seen = default_recipe.train(tmp_path, tmp_path, scenes=2, student_steps=1)
+    assert {picture.kind for picture in seen} >= {"berkeley", "boundaries", "nyu", "photo", "rendered"}
+    assert not torch.equal(student.head[0].weight, restore(read_model("base"), "base").head[0].weight)
 
 
 def test_markings_change_a_picture_and_not_its_targets(pictures):

@@ -18,7 +18,7 @@ from sfg_stream.config import load_config
 from sfg_stream.runtime.launcher import launch
 
 _NOISE = 3.0  # gray levels
-_CAMERAS, _RATE, _SECONDS = 8, 15, 20
+_CAMERAS, _RATE, _SECONDS = 8, 15, 15
 
 
 def processor_time(bench: Bench) -> Rows:
@@ -30,9 +30,7 @@ def processor_time(bench: Bench) -> Rows:
         yield f"the same on {name}, against DAVIS", f"{seconds / moving:.2f} ({1000 * seconds:.1f} ms)"
 
     moving = np.mean([_labeler_seconds(list(looped(clip, SIZES["854x480"], 40))) for clip in bench.clips])
-    image, random = next(looped(bench.textured, SIZES["854x480"], 1)), np.random.default_rng(0)
-    noisy = [cv2.add(image, random.normal(0, _NOISE, image.shape), dtype=cv2.CV_8U) for _ in range(47)]
-    still = _labeler_seconds(list(islice(cycle(noisy), 600)))
+    still = _labeler_seconds(list(islice(cycle(_noisy(next(looped(bench.textured, SIZES["854x480"], 1)))), 600)))
     yield (
         "processor time in `Labeler` for an unchanged frame with noise, against DAVIS",
         f"{still / moving:.2f} ({1000 * still:.1f} and {1000 * moving:.1f} ms)",
@@ -54,22 +52,31 @@ def _labeler_seconds(images: list[np.ndarray]) -> float:
 
 
 def eight_cameras(bench: Bench) -> Rows:
-    """Each shows another stretch of bottles.mp4 or cars.mp4. The senders share the cores."""
-    count, videos = _RATE * _SECONDS, [_vga(bench.data / "videos" / name) for name in ("bottles.mp4", "cars.mp4")]
-    inlets, outlet = {f"camera{number}": free_endpoint() for number in range(_CAMERAS)}, free_endpoint()
+    """The senders share the cores."""
+    bottles, cars = (_vga(bench.data / "videos" / name) for name in ("bottles.mp4", "cars.mp4"))
+    scenes = {
+        "of still scenes with noise": [_noisy(next(looped(clip, (640, 480), 1))) for clip in bench.clips],
+        "on stretches of bottles.mp4": [_from(bottles, number) for number in range(_CAMERAS)],
+        "half of them on cars.mp4": [_from((bottles, cars)[number % 2], number) for number in range(_CAMERAS)],
+    }
+    for name, films in scenes.items():
+        yield f"{_CAMERAS} fixed VGA cameras at {_RATE} fps, {name}", _watched(films)
+
+
+def _watched(films: list[list[np.ndarray]]) -> str:
+    count, outlet = _RATE * _SECONDS, free_endpoint()
+    inlets = {f"camera{number}": free_endpoint() for number in range(len(films))}
     sources = json.dumps({name: inlet.replace("tcp", "push") for name, inlet in inlets.items()})
     with started("run", "--set", f"sources={sources}", "--publish", outlet, "--wait-for", 1) as run:
-        stream, process, peak = subscribe(outlet, timeout=120), psutil.Process(run.pid), 0
+        stream, process, peak = subscribe(outlet, timeout=120, backlog=True), psutil.Process(run.pid), 0
         cameras = []
-        for number, inlet in enumerate(inlets.values()):
+        for images, inlet in zip(films, inlets.values(), strict=True):
+            frames = cycle(images + images[::-1])
             with FrameSender(inlet) as sender:
-                for image in videos[1][100:103]:  # the first frames load the kernels
+                for image in islice(frames, _RATE):  # the first frames load the kernels
                     sender.send(image)
                     next(stream)
-            video = videos[number % 2]
-            start = len(video) * number // _CAMERAS
-            frames = islice(cycle(video + video[::-1]), start, start + count)
-            cameras.append(threading.Thread(target=film, args=(inlet, frames, _RATE), daemon=True))
+            cameras.append(threading.Thread(target=film, args=(inlet, islice(frames, count), _RATE), daemon=True))
         for camera in cameras:
             camera.start()
         shed = []
@@ -77,10 +84,16 @@ def eight_cameras(bench: Bench) -> Rows:
             shed.append(labels.shed > 0)
             peak = max(peak, process.memory_info().rss) if len(shed) % 50 == 0 else peak
         stderr_at_exit(run)
-    yield (
-        f"{_CAMERAS} fixed VGA cameras at {_RATE} fps",
-        f"{len(shed)} of {_CAMERAS * count} frames labelled, {sum(shed)} with work shed, {peak / 1e6:.0f} MB",
-    )
+    return f"{len(shed)} of {len(films) * count} frames labelled, {sum(shed)} with work shed, {peak / 1e6:.0f} MB"
+
+
+def _from(video: list[np.ndarray], camera: int) -> list[np.ndarray]:
+    return (video + video[::-1])[len(video) * camera // _CAMERAS :]
+
+
+def _noisy(image: np.ndarray) -> list[np.ndarray]:
+    random = np.random.default_rng(0)
+    return [cv2.add(image, random.normal(0, _NOISE, image.shape), dtype=cv2.CV_8U) for _ in range(23)]
 
 
 def _vga(video: Path) -> list[np.ndarray]:

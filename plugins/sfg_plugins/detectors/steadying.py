@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from sfg_stream.messages import View
-from sfg_stream.vision.change import changed, detail_of, spread, without_specks
+from sfg_stream.vision.change import changed, detail_of, has_drifted, spread, without_specks
 from sfg_stream.vision.images import resize, size_of, to_bgr
 
 # Log-odds. A boundary too faint to count as a change is still taken up, or dropped, once the network is this sure.
@@ -36,6 +36,8 @@ class SteadyMaps:
     """
     provisional: np.ndarray
     """The cells that were made while something was happening near them."""
+    reviewed: np.ndarray
+    """The picture in which the network last saw everything."""
     shed: int
     age: int = 0
     """Frames since the last review, in which the network sees the whole view and those cells are made again."""
@@ -45,7 +47,7 @@ def begun(view: View, maps: np.ndarray, input_size: tuple[int, int] | None = Non
     """`input_size` is that of the network's later looks, if these maps come from another."""
     if input_size:
         maps = cv2.resize(maps, [side // _PIXELS_PER_CELL for side in input_size], interpolation=cv2.INTER_CUBIC)
-    return SteadyMaps(maps, view.image, np.zeros(maps.shape[:2], bool), view.header.shed)
+    return SteadyMaps(maps, view.image, np.zeros(maps.shape[:2], bool), view.image, view.header.shed)
 
 
 def steadied(
@@ -58,6 +60,8 @@ def steadied(
         earlier = replace(earlier, shown=_detail(earlier.shown, earlier.maps))
     detail = _detail(view.image, earlier.maps)
     news, is_due = changed(detail, earlier.shown), earlier.age >= _FRAMES_BETWEEN_REVIEWS
+    if is_due and not (news.any() or earlier.provisional.any() or has_drifted(view.image, earlier.reviewed)):
+        return replace(earlier, age=0)
     news = news if is_due else without_specks(news)
     if not (is_due or news.any()):
         return replace(earlier, age=earlier.age + 1)
@@ -70,11 +74,12 @@ def steadied(
         taken = news | ((np.maximum(now, before) > _PRESENT) & (np.minimum(now, before) < _ABSENT))
     taken = taken | earlier.provisional if is_due else taken
     if not taken.any():
-        return replace(earlier, age=0)
+        return replace(earlier, reviewed=view.image, age=0)
     share = spread(taken)
     maps, detail = (old + share * (new - old) for old, new in ((earlier.maps, maps), (earlier.shown, detail)))
-    provisional = news if is_due else news | earlier.provisional
-    return SteadyMaps(maps, detail, provisional, view.header.shed, 0 if is_due else earlier.age + 1)
+    if is_due:
+        return SteadyMaps(maps, detail, news, view.image, view.header.shed)
+    return replace(earlier, maps=maps, shown=detail, provisional=news | earlier.provisional, age=earlier.age + 1)
 
 
 def _detail(image: np.ndarray, maps: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _MIRRORED = np.array([1, -1, 1], np.float32)
 class Network:
     """Looks at every image at a working size of about `pixels`, whatever its own size.
 
-    `model` is `default`, `large`, `open`, or the path of an ONNX file.
+    `model` is `default`, `base`, `open`, or the path of an ONNX file.
     """
 
     def __init__(

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import os
+import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from sfg_stream.vision.images import to_bgr, to_gray
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-_SHIPPED = {"default": "network.onnx", "large": "large.onnx", "open": "open.onnx"}
+_SHIPPED = {"default": "network.onnx", "base": "base.onnx", "open": "open.onnx"}
 _MAX_BYTES = 2**30
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _INPUTS = {"bgr": to_bgr, "rgb": lambda image: cv2.cvtColor(to_bgr(image), cv2.COLOR_BGR2RGB), "gray": to_gray}
@@ -50,9 +51,9 @@ class Model:
         found = hashlib.sha256(read_model(str(name))).hexdigest()
         if fingerprint in (None, found):
             return cls(str(name if name in _SHIPPED else Path(name).absolute()), found)
-        # Recordings hold configs from when the large network was the default one.
-        if name == "default" and (large := cls.named("large")).fingerprint == fingerprint:
-            return large
+        # Recordings hold configs from when the base network was the default one.
+        if name == "default" and (base := cls.named("base")).fingerprint == fingerprint:
+            return base
         raise InputError(f"the model {name} is not the one that `fingerprint` names; to use it, remove that key")
 
 
@@ -64,6 +65,8 @@ class Session:
 
     def __init__(self, model: Model, provider: str, threads: int) -> None:
         self._name = model.name
+        # Each run at once needs memory of its own, and beyond the cores gains nothing.
+        self._turns = threading.Semaphore(max(2, (os.cpu_count() or 1) // threads))
         self._session = self._start(model, _PROVIDERS[provider], threads)
         stated, inputs = self._session.get_modelmeta().custom_metadata_map, self._session.get_inputs()
         stride, colours = stated.get("stride", "32"), stated.get("input", "bgr")
@@ -81,7 +84,8 @@ class Session:
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """From BGR or gray of a size that it takes, to (h, w, 3) maps."""
         try:
-            maps = self._session.run(None, {self._input: np.atleast_3d(self._convert(image))[None]})[0]
+            with self._turns:
+                maps = self._session.run(None, {self._input: np.atleast_3d(self._convert(image))[None]})[0]
         except Exception as error:  # ONNX Runtime's have no other base
             raise self._unfit(f"fails on an image of {image.shape[1]}x{image.shape[0]}: {error}") from None
         is_maps = isinstance(maps, np.ndarray) and maps.dtype == np.float32 and maps.ndim == 4 and maps.size

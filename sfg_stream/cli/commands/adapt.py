@@ -15,9 +15,9 @@ _ROWS = {"found": "boundaries found", "right": "owners right", "on_flat": "false
 @click.command("adapt")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--out", required=True, type=Path, metavar="FILE.onnx", help="The new model. It must not exist yet.")
-@click.option("--model", default="default", metavar="default|large|open|FILE.onnx", help="The model to start from.")
+@click.option("--model", default="default", metavar="default|base|open|FILE.onnx", help="The model to start from.")
 @depth_options
-@click.option("--steps", type=click.IntRange(1, 10**7), metavar="N", help="[default: 40 a frame, at most 2,000]")
+@click.option("--steps", type=click.IntRange(1, 10**7), metavar="N", help="[default: 30 a frame, at most 1,800]")
 def command(sources: Sequence[str], out: Path, model: str, steps: int | None, **beside: object) -> None:
     """Teach the network your own site, for use with --model.
 

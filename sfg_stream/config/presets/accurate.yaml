@@ -1,6 +1,6 @@
-# For files and fast machines: the large network, with several looks at every frame.
+# For files and fast machines: several looks at every frame.
 preset: default
 contours: {max_pixels: 400000}
 aggregator: {switch_cost: 0.6}
 cues:
-  learned: {model: large, looks: [2, 1.4, 0.9, 0.6]}
+  learned: {looks: [2, 1.4, 0.9, 0.6]}

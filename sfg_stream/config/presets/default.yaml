@@ -6,7 +6,7 @@ sampler: {spacing: 5, smoothing: 3}
 cues:
   anisotropy: {weight: 0.08}
   motion: {carries: 0.8, stands_out: 2.0, occlusion: 2.5}
-  learned: {weight: 0.47}
+  learned: {weight: 0.56}
   depth:
 aggregator:
   correlation: 0.55

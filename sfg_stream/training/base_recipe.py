@@ -1,4 +1,4 @@
-"""How the large network is trained. It is meant for a GPU."""
+"""How the base network is trained. It is meant for a GPU."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
