@@ -62,8 +62,9 @@ def test_depth_tells_a_card_from_a_window(preset, square, is_in_front):
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("depth", [FLOOR, np.full(SIZE[::-1], 9.0)], ids=["slanted floor", "far wall"])
 def test_a_poster_on_a_plane_is_no_occlusion(preset, depth):
-    assert len(on_the_square(Labeler(preset)(IMAGE))) > 300
-    assert len(on_the_square(label(preset, sensed(depth)))) < 30
+    alone = len(on_the_square(Labeler(preset)(IMAGE)))
+    left = [len(on_the_square(label(preset, sensed(depth, seed)))) for seed in range(4)]
+    assert alone > 300 and np.mean(left) < 0.05 * alone
 
 
 @pytest.mark.parametrize("preset", PRESETS)
