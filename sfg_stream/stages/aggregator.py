@@ -26,6 +26,8 @@ _KINDS = 4
 # After this many times `memory`, and these seconds, little is left of earlier votes and speeds.
 _FADED, _COMING_TO_REST_SECONDS = 2.5, 0.75
 _JOINED_SECONDS = 4.0
+# Votes fade by time, so the same ones need not be counted in every frame.
+_BETWEEN_SAME_VOTES_SECONDS = 0.25
 
 
 class _Rest(NamedTuple):
@@ -58,21 +60,21 @@ class Aggregator(Stage):
         view, rest, memory = evidence.samples.view, self.state.rest, self.state.memory
         now = view.header.stamp.seconds
         settled_at = now + max(_FADED * self._config.memory, _COMING_TO_REST_SECONDS)
-        if rest and view.repeats == rest.first_shown:
+        if rest and memory and view.repeats == rest.first_shown:
             settled_at = rest.settled_at
             # Contours that wait to be joined are given the time to.
-            waiting = _JOINED_SECONDS if memory and memory.tracks.touching[: len(rest.labels.contours)].any() else 0
-            if rest.labels.stamp.seconds >= settled_at + waiting:
-                return self._repeated(view, rest)
+            waiting = _JOINED_SECONDS if memory.tracks.touching[: len(rest.labels.contours)].any() else 0
+            if memory.stamp.seconds >= settled_at + waiting:
+                return self._repeated(view, rest, memory.waited(view.header.stamp))
+            if now - memory.stamp.seconds < _BETWEEN_SAME_VOTES_SECONDS:
+                return self._repeated(view, rest, memory.waited(memory.stamp))
         labels = self._voted(evidence)
         self.state = self.state._replace(rest=_Rest(view.first_shown, settled_at, view.header.seq, labels))
         return Labelled(replace(view, repeats=None), labels, evidence.samples.contours.objects)
 
-    def _repeated(self, view: View, rest: _Rest) -> Labelled:
-        assert self.state.memory
+    def _repeated(self, view: View, rest: _Rest, memory: Memory) -> Labelled:
         table = rest.labels.contours
         labels = replace(rest.labels, **vars(view.header), contours=replace(table, age=table.age + 1))
-        memory = self.state.memory.waited(view.header.stamp)
         self.state = self.state._replace(memory=memory, rest=rest._replace(labels=labels))
         return Labelled(replace(view, repeats=rest.voted), labels)
 

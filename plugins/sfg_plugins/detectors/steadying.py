@@ -39,6 +39,7 @@ class SteadyMaps:
     reviewed: np.ndarray
     """The picture in which the network last saw everything."""
     shed: int
+    """The most work that was shed for any part. Maps that are finer than is asked for are kept."""
     age: int = 0
     """Frames since the last review, in which the network sees the whole view and those cells are made again."""
 
@@ -54,7 +55,7 @@ def steadied(
     view: View, look: Callable[[View], np.ndarray], look_at_part: LookAtPart | None, earlier: SteadyMaps | None
 ) -> SteadyMaps:
     """Its `maps` are the very same array as `earlier`'s if nothing has changed."""
-    if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.shed != view.header.shed:
+    if earlier is None or view.camera_flow is None or view.camera_flow.any() or earlier.shed > view.header.shed:
         return begun(view, look(view))
     if earlier.shown.dtype == np.uint8:
         earlier = replace(earlier, shown=_detail(earlier.shown, earlier.maps))
@@ -79,7 +80,14 @@ def steadied(
     maps, detail = (old + share * (new - old) for old, new in ((earlier.maps, maps), (earlier.shown, detail)))
     if is_due:
         return SteadyMaps(maps, detail, news, view.image, view.header.shed)
-    return replace(earlier, maps=maps, shown=detail, provisional=news | earlier.provisional, age=earlier.age + 1)
+    return replace(
+        earlier,
+        maps=maps,
+        shown=detail,
+        provisional=news | earlier.provisional,
+        shed=view.header.shed,
+        age=earlier.age + 1,
+    )
 
 
 def _detail(image: np.ndarray, maps: np.ndarray) -> np.ndarray:
