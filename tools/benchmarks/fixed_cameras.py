@@ -18,7 +18,9 @@ from sfg_stream.config import load_config
 from sfg_stream.runtime.launcher import launch
 
 _NOISE = 3.0  # gray levels
-_CAMERAS, _RATE, _SECONDS = 8, 15, 15
+_CAMERAS, _RATE, _SECONDS = 8, 15, 12
+# The cameras come on one after another, and the frames in which kernels are loaded don't count.
+_APART_SECONDS, _STARTING = 0.41, 45
 
 
 def processor_time(bench: Bench) -> Rows:
@@ -69,20 +71,14 @@ def _watched(films: list[list[np.ndarray]]) -> str:
     sources = json.dumps({name: inlet.replace("tcp", "push") for name, inlet in inlets.items()})
     with started("run", "--set", f"sources={sources}", "--publish", outlet, "--wait-for", 1) as run:
         stream, process, peak = subscribe(outlet, timeout=120, backlog=True), psutil.Process(run.pid), 0
-        cameras = []
-        for images, inlet in zip(films, inlets.values(), strict=True):
-            frames = cycle(images + images[::-1])
-            with FrameSender(inlet) as sender:
-                for image in islice(frames, _RATE):  # the first frames load the kernels
-                    sender.send(image)
-                    next(stream)
-            cameras.append(threading.Thread(target=film, args=(inlet, islice(frames, count), _RATE), daemon=True))
-        for camera in cameras:
-            camera.start()
+        for number, (images, inlet) in enumerate(zip(films, inlets.values(), strict=True)):
+            frames = islice(cycle(images + images[::-1]), _STARTING + count)
+            threading.Timer(2 + number * _APART_SECONDS, film, (inlet, frames, _RATE)).start()
         shed = []
         for labels in stream:
-            shed.append(labels.shed > 0)
-            peak = max(peak, process.memory_info().rss) if len(shed) % 50 == 0 else peak
+            if labels.seq >= _STARTING:
+                shed.append(labels.shed > 0)
+                peak = max(peak, process.memory_info().rss) if len(shed) % 50 == 0 else peak
         stderr_at_exit(run)
     return f"{len(shed)} of {len(films) * count} frames labelled, {sum(shed)} with work shed, {peak / 1e6:.0f} MB"
 
