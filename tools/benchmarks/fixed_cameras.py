@@ -13,7 +13,7 @@ import psutil
 from benchmarks.footage import SIZES, looped
 from benchmarks.targets import Bench, Rows, film
 from driving import free_endpoint, started, stderr_at_exit
-from sfg_stream import FrameSender, Labeler, subscribe
+from sfg_stream import Labeler, subscribe
 from sfg_stream.config import load_config
 from sfg_stream.runtime.launcher import launch
 
