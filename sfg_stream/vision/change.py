@@ -46,7 +46,7 @@ def without_specks(marked: np.ndarray) -> np.ndarray:
     if not marked.any():
         return marked
     _, patches, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
-    return marked & (stats[:, cv2.CC_STAT_AREA] > _SPECK).take(patches)
+    return marked & (stats[:, cv2.CC_STAT_AREA] > _SPECK).take(np.asarray(patches, np.int32))
 
 
 def spread(marked: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ def is_only_noise(current: np.ndarray, previous: np.ndarray) -> bool:
     if size > _STILL:
         return False
     peak = cv2.norm(cv2.blur(difference, (3, 3)), cv2.NORM_INF)
-    return peak < 3 * size or (
+    return peak < 3 * size or bool(
         peak <= _STILL + 1 and np.count_nonzero(abs(difference) > _STILL) <= _GRIT * current.size
     )
 
