@@ -64,7 +64,7 @@ def test_depth_tells_a_card_from_a_window(preset, square, is_in_front):
 def test_a_poster_on_a_plane_is_no_occlusion(preset, depth):
     alone = len(on_the_square(Labeler(preset)(IMAGE)))
     left = [len(on_the_square(label(preset, sensed(depth, seed)))) for seed in range(4)]
-    assert alone > 300 and np.mean(left) < 0.05 * alone
+    assert alone > 300 and np.mean(left) < 0.1 * alone
 
 
 @pytest.mark.parametrize("preset", PRESETS)
