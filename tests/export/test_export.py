@@ -251,7 +251,7 @@ def test_bad_input_is_refused_and_leaves_the_output_alone(exported, tmp_path):
 @pytest.mark.parametrize("name", ["labels.jsonl", "run.mcap"])
 def test_a_cut_off_input_is_exported_as_far_as_it_goes(exported, truth, tmp_path, name):
     whole = (exported / name).read_bytes()
-    (tmp_path / name).write_bytes(whole[: -len(whole) // 20])
+    (tmp_path / name).write_bytes(whole[:-100])
     assert name in sfg("export", name, "out.json", cwd=tmp_path, status=1).stderr.splitlines()[0]
     assert 0 < len(json.loads((tmp_path / "out.json").read_bytes())["images"]) <= len(truth)
 
